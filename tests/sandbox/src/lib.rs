@@ -1,0 +1,28 @@
+//! A real Kubernetes control plane on loopback, for toposync's tests, demo and benchmarks.
+//!
+//! [`Sandbox::start`] runs etcd, the API server, the controller manager and the scheduler.
+//! No container ever runs: stand-ins play the kubelet, the cloud and the operators.
+//!
+//! The API is synchronous and works on [`serde_json::Value`]. An object is named by an *id*,
+//! `Kind/namespace/name` or `Kind/name`. Helpers meant for tests panic instead of returning errors.
+
+mod audit;
+mod client;
+mod control_plane;
+mod discovery;
+mod error;
+mod id;
+mod mirror;
+mod objects;
+pub mod programs;
+mod sandbox;
+mod stand_ins;
+mod value;
+mod wait;
+
+pub use audit::{Audit, Entry};
+pub use control_plane::User;
+pub use error::Error;
+pub use sandbox::Sandbox;
+pub use stand_ins::StandIn;
+pub use wait::wait_until;

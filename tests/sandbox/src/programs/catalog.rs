@@ -1,0 +1,97 @@
+//! The programs, their pinned versions, and where each one is published.
+
+const KUBERNETES: &str = "1.34.3";
+/// conda-forge lags behind etcd's own releases, so the two sources have different pins.
+const ETCD_CONDA: &str = "3.4.16";
+const ETCD_RELEASE: &str = "3.5.21";
+
+/// A program that the sandbox can find or install.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Program {
+    /// `etcd`
+    Etcd,
+    /// `kube-apiserver`
+    ApiServer,
+    /// `kube-controller-manager`
+    ControllerManager,
+    /// `kube-scheduler`
+    Scheduler,
+    /// `kubectl`
+    Kubectl,
+}
+
+/// A row of the table in [`Program::spec`].
+pub(super) struct Spec {
+    pub name: &'static str,
+    /// The conda-forge package and its version.
+    pub package: (&'static str, &'static str),
+    /// The official release, given the program's name and Go's name for the architecture.
+    pub release: fn(&str, &str) -> Release,
+}
+
+/// A file that a project publishes for Linux.
+pub(super) struct Release {
+    pub version: &'static str,
+    pub url: String,
+    /// Holds either the bare SHA-256 checksum or the output of `sha256sum`.
+    pub checksums_url: String,
+    /// The program's path inside the file, if that is a `.tar.gz`.
+    pub member: Option<String>,
+}
+
+impl Program {
+    /// The name of the executable.
+    pub fn name(self) -> &'static str {
+        self.spec().name
+    }
+
+    pub(super) fn spec(self) -> Spec {
+        let row = |name, package, release| Spec {
+            name,
+            package,
+            release,
+        };
+        let server = ("kubernetes-server", KUBERNETES);
+        match self {
+            Self::Etcd => row(
+                "etcd",
+                ("etcd", ETCD_CONDA),
+                etcd as fn(&str, &str) -> Release,
+            ),
+            Self::ApiServer => row("kube-apiserver", server, kubernetes),
+            Self::ControllerManager => row("kube-controller-manager", server, kubernetes),
+            Self::Scheduler => row("kube-scheduler", server, kubernetes),
+            Self::Kubectl => row("kubectl", ("kubernetes-client", KUBERNETES), kubernetes),
+        }
+    }
+}
+
+/// Whether a version such as `v1.34.1` belongs to the pinned minor release of Kubernetes.
+pub(super) fn is_pinned_minor(version: &str) -> bool {
+    version
+        .trim_start_matches('v')
+        .split('.')
+        .take(2)
+        .eq(KUBERNETES.split('.').take(2))
+}
+
+fn kubernetes(name: &str, arch: &str) -> Release {
+    let url = format!("https://dl.k8s.io/release/v{KUBERNETES}/bin/linux/{arch}/{name}");
+    Release {
+        version: KUBERNETES,
+        checksums_url: format!("{url}.sha256"),
+        url,
+        member: None,
+    }
+}
+
+fn etcd(name: &str, arch: &str) -> Release {
+    let base = format!("https://github.com/etcd-io/etcd/releases/download/v{ETCD_RELEASE}");
+    let archive = format!("etcd-v{ETCD_RELEASE}-linux-{arch}");
+    Release {
+        version: ETCD_RELEASE,
+        url: format!("{base}/{archive}.tar.gz"),
+        checksums_url: format!("{base}/SHA256SUMS"),
+        member: Some(format!("{archive}/{name}")),
+    }
+}

@@ -1,0 +1,128 @@
+//! A running sandbox, and the identities it hands out.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use serde_json::json;
+
+use crate::audit::AuditReader;
+use crate::client::{Client, PODS, SERVICE_ACCOUNTS};
+use crate::control_plane::{ControlPlane, identities};
+use crate::discovery::Discovery;
+use crate::mirror::Mirrors;
+use crate::programs::{self, Program};
+use crate::stand_ins::kubelet;
+use crate::value::Fields;
+use crate::{Audit, Error, StandIn, User};
+
+/// A private cluster. Dropping it, or the death of this process, removes every trace.
+pub struct Sandbox {
+    // The kubelet comes first, so that it stops while its server still answers.
+    _kubelet: StandIn,
+    pub(crate) mirrors: Mirrors,
+    pub(crate) plane: ControlPlane,
+    pub(crate) admin: Client,
+    pub(crate) discovery: Arc<Discovery>,
+    admin_kubeconfig: PathBuf,
+    kubectl: OnceLock<PathBuf>,
+    users: AtomicUsize,
+    audit: Mutex<AuditReader>,
+}
+
+impl Sandbox {
+    /// Starts a cluster, installing its programs if need be, and returns once it schedules pods.
+    pub fn start() -> Result<Self, Error> {
+        let mut plane = ControlPlane::start()?;
+        let admin = plane.client(identities::ADMIN, "test");
+        let discovery = Arc::new(Discovery::new(&admin));
+        let mirrors = Mirrors::new(plane.client(identities::OBSERVER, "observer"));
+
+        let node_client = plane.client(identities::KUBELET, identities::KUBELET);
+        plane.wait_for("the Node", || kubelet::register_node(&node_client))?;
+        wait_for_controllers(&mut plane, &admin)?;
+        Ok(Self {
+            _kubelet: kubelet::start(node_client, discovery.clone(), &mirrors),
+            admin_kubeconfig: plane.user(identities::ADMIN)?.kubeconfig,
+            audit: Mutex::new(AuditReader::new(plane.dir().join("audit.log"))),
+            kubectl: OnceLock::new(),
+            users: AtomicUsize::new(0),
+            mirrors,
+            plane,
+            admin,
+            discovery,
+        })
+    }
+
+    /// A cluster administrator that nobody has used yet: `toposync-1`, `toposync-2` and so on.
+    pub fn user(&self) -> User {
+        self.next_user(identities::privileged)
+    }
+
+    /// A user that nobody has used yet, with no rights beyond discovery.
+    pub fn unprivileged_user(&self) -> User {
+        self.next_user(identities::unprivileged)
+    }
+
+    /// The kubeconfig of `admin`, the user that the helpers act as.
+    pub fn admin_kubeconfig(&self) -> &Path {
+        &self.admin_kubeconfig
+    }
+
+    /// The address of the API server, as `https://127.0.0.1:<port>`.
+    pub fn server(&self) -> &str {
+        &self.plane.server
+    }
+
+    /// A kubectl command that acts as `admin` and sees none of the user's settings.
+    pub fn kubectl(&self) -> Command {
+        let program = self.kubectl.get_or_init(|| {
+            programs::find(Program::Kubectl).unwrap_or_else(|error| panic!("{error}"))
+        });
+        let mut command = Command::new(program);
+        command
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+            .env("HOME", self.plane.dir())
+            .env("KUBECONFIG", &self.admin_kubeconfig);
+        command
+    }
+
+    /// The audit log, with every request that completed before this call.
+    pub fn audit(&self) -> Audit {
+        // One test's panic must not fail the others that share the sandbox.
+        self.audit
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .catch_up(&self.admin)
+    }
+
+    fn next_user(&self, name: fn(usize) -> String) -> User {
+        let number = self.users.fetch_add(1, Ordering::Relaxed) + 1;
+        assert!(
+            number <= identities::USERS,
+            "a sandbox has only {} users",
+            identities::USERS
+        );
+        self.plane
+            .user(&name(number))
+            .unwrap_or_else(|error| panic!("{error}"))
+    }
+}
+
+/// The controllers serve no health checks here, so we watch them do their jobs.
+fn wait_for_controllers(plane: &mut ControlPlane, admin: &Client) -> Result<(), Error> {
+    let account = SERVICE_ACCOUNTS.one("default", "default");
+    plane.wait_for("the default ServiceAccount", || admin.get(&account))?;
+
+    let probe = json!({
+        "metadata": { "namespace": "kube-system", "name": "scheduling-probe" },
+        "spec": { "containers": [{ "name": "probe", "image": "stand-in.invalid/probe:1" }] },
+    });
+    let pod = plane.wait_for("the scheduler", || match admin.ensure(PODS, &probe) {
+        Ok(pod) if pod.text("/spec/nodeName").is_empty() => Err(pod["status"].to_string()),
+        other => other.map_err(|error| error.to_string()),
+    })?;
+    plane.wait_for("the removal of the probe", || admin.remove(PODS, &pod))
+}
