@@ -18,7 +18,8 @@ const MARKER: &str = "/sandbox-marker/";
 /// The requests that a sandbox has served.
 ///
 /// It holds every request of a [`User`](crate::User), the writes of the administrator and the
-/// stand-ins, and the deletions and pod creations of Kubernetes' own controllers.
+/// stand-ins, the operators' lists of their own kinds, and the deletions and pod creations of
+/// Kubernetes' own controllers.
 #[derive(Debug, Clone)]
 pub struct Audit {
     /// Sorted by the time they were received.

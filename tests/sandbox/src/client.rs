@@ -3,17 +3,17 @@
 //! It shares no code with toposync's own client, so a fault there cannot hide from the tests.
 
 use std::io::{BufRead, BufReader, Read};
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use ureq::http::Request;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
+use crate::resource::Resource;
 use crate::value::Fields;
+use crate::wait::{PATIENCE, poll};
 
 const JSON: &str = "application/json";
-const REQUEST_LIMIT: Duration = Duration::from_secs(90);
 
 /// A request that was refused or never answered.
 #[derive(Debug, thiserror::Error)]
@@ -44,39 +44,6 @@ impl ApiError {
 
 pub(crate) type ApiResult<T = ()> = Result<T, ApiError>;
 
-/// An `apiVersion` and a plural: where the objects of one kind live.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Resource<'a>(pub &'a str, pub &'a str);
-
-pub(crate) const CONFIG_MAPS: Resource = Resource("v1", "configmaps");
-pub(crate) const PODS: Resource = Resource("v1", "pods");
-pub(crate) const SECRETS: Resource = Resource("v1", "secrets");
-pub(crate) const SERVICE_ACCOUNTS: Resource = Resource("v1", "serviceaccounts");
-
-impl Resource<'_> {
-    /// The path of the collection. An empty namespace means the whole cluster.
-    pub fn all(self, namespace: &str) -> String {
-        let Self(api_version, plural) = self;
-        let root = if api_version.contains('/') {
-            "apis"
-        } else {
-            "api"
-        };
-        match namespace {
-            "" => format!("/{root}/{api_version}/{plural}"),
-            _ => format!("/{root}/{api_version}/namespaces/{namespace}/{plural}"),
-        }
-    }
-
-    pub fn one(self, namespace: &str, name: &str) -> String {
-        format!("{}/{name}", self.all(namespace))
-    }
-
-    pub fn of(self, object: &Value) -> String {
-        self.one(object.namespace(), object.name())
-    }
-}
-
 /// A connection to one API server under one identity.
 #[derive(Clone)]
 pub(crate) struct Client {
@@ -92,7 +59,7 @@ impl Client {
             .root_certs(RootCerts::new_with_certs(&[
                 Certificate::from_der(ca_der).to_owned()
             ]))
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+            .unversioned_rustls_crypto_provider(crate::tls::provider())
             .build();
         let config = ureq::Agent::config_builder()
             .tls_config(tls)
@@ -100,7 +67,7 @@ impl Client {
             .max_redirects(0)
             .http_status_as_error(false)
             .user_agent(manager)
-            .timeout_connect(Some(REQUEST_LIMIT))
+            .timeout_connect(Some(PATIENCE))
             .build();
         Self {
             agent: config.into(),
@@ -211,7 +178,10 @@ impl Client {
         media: &str,
         body: Option<&Value>,
     ) -> ApiResult<Value> {
-        let stream = self.open(method, path, media, body, Some(REQUEST_LIMIT))?;
+        let open = || self.open(method, path, media, body, Some(PATIENCE));
+        // The server turns lists away while it fills its cache for a new kind.
+        let admitted = |answer: &ApiResult<_>| !matches!(answer, Err(error) if error.code == 429);
+        let stream = poll(PATIENCE, || Some(open()).filter(admitted)).unwrap_or_else(open)?;
         read_answer(stream).map_err(|cause| ApiError::unanswered(path, cause))
     }
 

@@ -4,8 +4,9 @@ use std::sync::Mutex;
 
 use serde_json::Value;
 
-use crate::client::{ApiResult, Client, Resource};
+use crate::client::{ApiResult, Client};
 use crate::id::Id;
+use crate::resource::Resource;
 use crate::value::Fields;
 
 /// The server answers this form from memory, so a broken API group cannot fail the request.

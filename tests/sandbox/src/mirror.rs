@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::client::{Client, Resource};
+use crate::client::Client;
+use crate::resource::Resource;
 use crate::value::Fields;
 
 /// The pause before a watch is tried again, mostly because its CRD is not installed yet.

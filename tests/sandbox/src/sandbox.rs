@@ -1,5 +1,6 @@
 //! A running sandbox, and the identities it hands out.
 
+use std::net::UdpSocket;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -8,11 +9,12 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use serde_json::json;
 
 use crate::audit::AuditReader;
-use crate::client::{Client, PODS, SERVICE_ACCOUNTS};
+use crate::client::Client;
 use crate::control_plane::{ControlPlane, identities};
 use crate::discovery::Discovery;
 use crate::mirror::Mirrors;
 use crate::programs::{self, Program};
+use crate::resource::{PODS, SERVICE_ACCOUNTS};
 use crate::stand_ins::kubelet;
 use crate::value::Fields;
 use crate::{Audit, Error, StandIn, User};
@@ -29,6 +31,8 @@ pub struct Sandbox {
     kubectl: OnceLock<PathBuf>,
     users: AtomicUsize,
     audit: Mutex<AuditReader>,
+    /// Sockets that reserve the addresses given out by [`Self::free_cluster_ip`].
+    pub(crate) cluster_ips: Mutex<Vec<UdpSocket>>,
 }
 
 impl Sandbox {
@@ -46,6 +50,7 @@ impl Sandbox {
             _kubelet: kubelet::start(node_client, discovery.clone(), &mirrors),
             admin_kubeconfig: plane.user(identities::ADMIN)?.kubeconfig,
             audit: Mutex::new(AuditReader::new(plane.dir().join("audit.log"))),
+            cluster_ips: Mutex::default(),
             kubectl: OnceLock::new(),
             users: AtomicUsize::new(0),
             mirrors,

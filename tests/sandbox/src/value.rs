@@ -1,5 +1,6 @@
 //! Reading Kubernetes objects that are held as JSON.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 /// Accessors that treat a missing field as empty.
@@ -25,6 +26,16 @@ pub(crate) trait Fields {
 
     fn is_terminating(&self) -> bool {
         !self.text("/metadata/deletionTimestamp").is_empty()
+    }
+
+    /// The decoded value of a Secret's key, unless it is missing or empty.
+    fn secret(&self, key: &str) -> Option<String> {
+        let bytes = BASE64_STANDARD
+            .decode(self.text(&format!("/data/{key}")))
+            .ok()?;
+        String::from_utf8(bytes)
+            .ok()
+            .filter(|value| !value.is_empty())
     }
 
     fn is_ready(&self) -> bool {

@@ -19,7 +19,17 @@ rules:
   - level: None
     users: [system:apiserver]
 
-  # The helpers and stand-ins poll, so their reads would swamp the log.
+  # An operator's lists show whether it is running, and whether RBAC lets it.
+  - level: Metadata
+    users: [observer]
+    verbs: [list]
+    resources:
+      - group: external-secrets.io
+      - group: kafka.strimzi.io
+      - group: nifi.konpyutaika.com
+      - group: widgets.example.com
+
+  # The helpers and stand-ins poll, so their other reads would swamp the log.
   - level: None
     userGroups: [sandbox:helpers]
     verbs: [get, list, watch]

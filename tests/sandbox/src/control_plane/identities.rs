@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use rustls::crypto::ring::default_provider;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
@@ -43,7 +42,7 @@ pub(super) struct Tokens {
 impl Tokens {
     pub fn new() -> Self {
         let mut seed = [0; 32];
-        default_provider()
+        crate::tls::provider()
             .secure_random
             .fill(&mut seed)
             .expect("the system has random numbers");

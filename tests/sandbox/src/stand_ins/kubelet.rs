@@ -17,10 +17,11 @@ use serde_json::{Value, json};
 
 use super::pod_status::{self, State};
 use super::{Pass, StandIn, documentation_address, pod_needs};
-use crate::client::{ApiResult, Client, PODS, Resource};
+use crate::client::{ApiResult, Client};
 use crate::discovery::Discovery;
 use crate::id::Id;
 use crate::mirror::Mirrors;
+use crate::resource::{PODS, Resource};
 use crate::value::Fields;
 
 const NODE: &str = "sandbox";

@@ -3,8 +3,12 @@
 //! Each is a thread that makes a *pass* over its objects whenever one of them changes.
 
 pub(crate) mod kubelet;
+mod load_balancer;
+mod operators;
 mod pod_needs;
 mod pod_status;
+mod provisioner;
+pub(crate) mod webhook;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -80,7 +84,7 @@ impl Drop for StandIn {
 /// What a pass leaves for later ones: running timers, and the wish to be repeated.
 #[derive(Default)]
 struct Pass {
-    again: bool,
+    next: Option<Duration>,
     timers: HashMap<String, Instant>,
     last_complaint: String,
 }
@@ -88,7 +92,12 @@ struct Pass {
 impl Pass {
     /// Asks for another pass soon, even if nothing changes.
     fn repeat(&mut self) {
-        self.again = true;
+        self.next.get_or_insert(RECHECK);
+    }
+
+    /// Asks for another pass as soon as possible.
+    fn hurry(&mut self) {
+        self.next = Some(Duration::ZERO);
     }
 
     /// Whether `delay` has passed since the first call with this key.
@@ -99,7 +108,9 @@ impl Pass {
             .or_insert_with(Instant::now)
             .elapsed()
             >= delay;
-        self.again |= !waited;
+        if !waited {
+            self.repeat();
+        }
         waited
     }
 
@@ -123,11 +134,7 @@ impl Pass {
 
     /// The time until the next pass, unless a change comes first.
     fn finish(&mut self) -> Duration {
-        if std::mem::take(&mut self.again) {
-            RECHECK
-        } else {
-            Duration::MAX
-        }
+        self.next.take().unwrap_or(Duration::MAX)
     }
 }
 

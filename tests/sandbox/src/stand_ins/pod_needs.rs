@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::client::{ApiResult, CONFIG_MAPS, Client, SECRETS};
+use crate::client::{ApiResult, Client};
+use crate::resource::{CONFIG_MAPS, SECRETS};
 use crate::value::Fields;
 
 /// Every pod mounts this. It appears just after its namespace, which is no fault to report.

@@ -2,6 +2,8 @@
 
 mod basics;
 mod cleanup;
+mod infrastructure;
+mod operators;
 
 use std::sync::LazyLock;
 

@@ -1,0 +1,4 @@
+apiVersion: toposync.dev/v1
+kind: Settings
+app: kafka
+namespace: kafka
