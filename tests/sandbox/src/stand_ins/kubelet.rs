@@ -28,7 +28,12 @@ const NODE: &str = "sandbox";
 
 /// Creates the one Node, with room for any test.
 pub(crate) fn register_node(client: &Client) -> ApiResult<Value> {
-    let room = json!({ "cpu": "10000", "memory": "100Ti", "ephemeral-storage": "100Ti", "pods": "100000" });
+    let room = json!({
+        "cpu": "10000",
+        "memory": "100Ti",
+        "ephemeral-storage": "100Ti",
+        "pods": "100000",
+    });
     let labels = json!({ "kubernetes.io/hostname": NODE, "kubernetes.io/os": "linux" });
     let node = json!({
         "metadata": { "name": NODE, "labels": labels },

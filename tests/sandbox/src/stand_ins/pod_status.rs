@@ -30,7 +30,14 @@ pub(super) fn render(pod: &Value, state: &State, address: &str) -> Value {
         State::Exited(_) => ("False", Some("PodFailed")),
         State::Waiting(..) | State::Crashing => ("False", Some("ContainersNotReady")),
     };
-    let condition = |kind, status, reason: Option<&str>| json!({ "type": kind, "status": status, "reason": reason, "lastTransitionTime": now });
+    let condition = |kind, status, reason: Option<&str>| {
+        json!({
+            "type": kind,
+            "status": status,
+            "reason": reason,
+            "lastTransitionTime": now,
+        })
+    };
     let containers: Vec<_> = (pod.items("/spec/containers").iter())
         .map(|container| container_status(pod, container, state, &now))
         .collect();

@@ -64,7 +64,11 @@ fn volume(claim: &Value, class: &Value) -> Value {
             "capacity": claim["spec"]["resources"]["requests"],
             "accessModes": claim["spec"]["accessModes"],
             "volumeMode": claim["spec"]["volumeMode"],
-            "claimRef": { "namespace": claim.namespace(), "name": claim.name(), "uid": claim.uid() },
+            "claimRef": {
+                "namespace": claim.namespace(),
+                "name": claim.name(),
+                "uid": claim.uid(),
+            },
             "csi": { "driver": "sandbox.toposync.dev", "volumeHandle": name },
         },
     })

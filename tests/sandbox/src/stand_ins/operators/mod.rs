@@ -165,7 +165,9 @@ fn child(parent: &Value, name: &str) -> Value {
         "controller": true,
         "blockOwnerDeletion": true,
     });
-    json!({ "metadata": { "namespace": parent.namespace(), "name": name, "ownerReferences": [owner] } })
+    json!({
+        "metadata": { "namespace": parent.namespace(), "name": name, "ownerReferences": [owner] },
+    })
 }
 
 /// A [`child`] that looks like its parent to any tool that tracks by label or annotation.
