@@ -75,14 +75,9 @@ impl Entry {
     ///
     /// Dry runs and access reviews store nothing and do not count.
     pub fn is_write(&self) -> bool {
-        matches!(
-            &*self.verb,
-            "create" | "update" | "patch" | "delete" | "deletecollection"
-        ) && !self.dry_run
-            && !matches!(
-                &*self.group,
-                "authentication.k8s.io" | "authorization.k8s.io"
-            )
+        matches!(&*self.verb, "create" | "update" | "patch" | "delete" | "deletecollection")
+            && !self.dry_run
+            && !matches!(&*self.group, "authentication.k8s.io" | "authorization.k8s.io")
     }
 
     /// Whether the request was about this object or one of its subresources.
@@ -98,9 +93,7 @@ impl Entry {
         let (uri, resource) = (text("/requestURI"), text("/objectRef/resource"));
         let user = event.get("impersonatedUser").unwrap_or(&event["user"]);
         // A delete carries its options in the body.
-        let dry_run = uri
-            .split(['?', '&'])
-            .any(|parameter| parameter == "dryRun=All")
+        let dry_run = uri.split(['?', '&']).any(|parameter| parameter == "dryRun=All")
             || request.as_ref().is_some_and(|body| {
                 body["kind"] == "DeleteOptions" && !body.items("/dryRun").is_empty()
             });
@@ -128,9 +121,7 @@ impl Entry {
 
 fn microseconds(timestamp: &str) -> u64 {
     let time = humantime::parse_rfc3339(timestamp).expect("audit events have RFC 3339 times");
-    time.duration_since(UNIX_EPOCH)
-        .unwrap_or_default()
-        .as_micros() as u64
+    time.duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as u64
 }
 
 /// Follows the log file, parsing each line once.
@@ -143,12 +134,7 @@ pub(crate) struct AuditReader {
 
 impl AuditReader {
     pub fn new(path: PathBuf) -> Self {
-        Self {
-            path,
-            offset: 0,
-            last_marker: String::new(),
-            entries: Vec::new(),
-        }
+        Self { path, offset: 0, last_marker: String::new(), entries: Vec::new() }
     }
 
     /// Makes a request of its own and reads up to it, so that nothing earlier is missing.
@@ -160,9 +146,7 @@ impl AuditReader {
             self.last_marker == marker
         });
         self.entries.sort_by_key(|entry| entry.received);
-        Audit {
-            entries: self.entries.clone(),
-        }
+        Audit { entries: self.entries.clone() }
     }
 
     fn read_new_lines(&mut self) -> io::Result<()> {

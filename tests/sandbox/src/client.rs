@@ -29,12 +29,7 @@ pub(crate) struct ApiError {
 
 impl ApiError {
     fn unanswered(request: &str, cause: impl ToString) -> Self {
-        Self {
-            request: request.into(),
-            code: 0,
-            message: cause.to_string(),
-            names_object: false,
-        }
+        Self { request: request.into(), code: 0, message: cause.to_string(), names_object: false }
     }
 
     pub fn is_unserved(&self) -> bool {
@@ -56,9 +51,7 @@ impl Client {
     /// The server takes the field manager of plain writes from the user agent, here `manager`.
     pub fn new(server: &str, ca_der: &[u8], token: &str, manager: &str) -> Self {
         let tls = TlsConfig::builder()
-            .root_certs(RootCerts::new_with_certs(&[
-                Certificate::from_der(ca_der).to_owned()
-            ]))
+            .root_certs(RootCerts::new_with_certs(&[Certificate::from_der(ca_der).to_owned()]))
             .unversioned_rustls_crypto_provider(crate::tls::provider())
             .build();
         let config = ureq::Agent::config_builder()
@@ -109,12 +102,7 @@ impl Client {
     }
 
     pub fn create(&self, resource: Resource, object: &Value) -> ApiResult<Value> {
-        self.send(
-            "POST",
-            &resource.all(object.namespace()),
-            JSON,
-            Some(object),
-        )
+        self.send("POST", &resource.all(object.namespace()), JSON, Some(object))
     }
 
     /// Creates the object unless one of its name exists, and returns the one in the cluster.
@@ -126,10 +114,7 @@ impl Client {
     }
 
     pub fn apply(&self, path: &str, manager: &str, object: &Value) -> ApiResult<Value> {
-        let path = format!(
-            "{path}?force=true&fieldManager={}",
-            manager.replace(' ', "+")
-        );
+        let path = format!("{path}?force=true&fieldManager={}", manager.replace(' ', "+"));
         self.send("PATCH", &path, "application/apply-patch+yaml", Some(object))
     }
 
@@ -204,15 +189,9 @@ impl Client {
         let request = request
             .body(body.map(Value::to_string).unwrap_or_default())
             .map_err(|cause| ApiError::unanswered(&description, cause))?;
-        let request = self
-            .agent
-            .configure_request(request)
-            .timeout_global(limit)
-            .build();
-        let response = self
-            .agent
-            .run(request)
-            .map_err(|cause| ApiError::unanswered(&description, cause))?;
+        let request = self.agent.configure_request(request).timeout_global(limit).build();
+        let response =
+            self.agent.run(request).map_err(|cause| ApiError::unanswered(&description, cause))?;
 
         let status = response.status();
         let stream = response.into_body().into_reader();
@@ -223,11 +202,7 @@ impl Client {
         Err(ApiError {
             request: description,
             code: status.as_u16(),
-            message: answer["message"]
-                .as_str()
-                .or(answer.as_str())
-                .unwrap_or_default()
-                .into(),
+            message: answer["message"].as_str().or(answer.as_str()).unwrap_or_default().into(),
             names_object: !answer.text("/details/name").is_empty(),
         })
     }

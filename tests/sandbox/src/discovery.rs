@@ -28,16 +28,8 @@ impl Served {
 
     /// Panics if the id has the wrong scope, which would otherwise pass for a missing object.
     pub fn path(&self, id: Id) -> String {
-        let form = if self.namespaced {
-            "namespace/name"
-        } else {
-            "name"
-        };
-        assert!(
-            self.namespaced != id.namespace.is_empty(),
-            "write {}/{form}",
-            id.kind
-        );
+        let form = if self.namespaced { "namespace/name" } else { "name" };
+        assert!(self.namespaced != id.namespace.is_empty(), "write {}/{form}", id.kind);
         self.resource().one(id.namespace, id.name)
     }
 }
@@ -50,10 +42,7 @@ pub(crate) struct Discovery {
 
 impl Discovery {
     pub fn new(client: &Client) -> Self {
-        Self {
-            client: client.with_header("accept", AGGREGATED),
-            known: Mutex::default(),
-        }
+        Self { client: client.with_header("accept", AGGREGATED), known: Mutex::default() }
     }
 
     /// Makes a request about a kind, or returns `None` if the kind is not served.

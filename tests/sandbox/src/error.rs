@@ -69,9 +69,6 @@ pub(crate) trait During<T> {
 
 impl<T> During<T> for io::Result<T> {
     fn during(self, action: impl Into<String>) -> Result<T, Error> {
-        self.map_err(|cause| Error::Io {
-            action: action.into(),
-            cause,
-        })
+        self.map_err(|cause| Error::Io { action: action.into(), cause })
     }
 }

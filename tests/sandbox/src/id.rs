@@ -14,16 +14,8 @@ impl<'a> Id<'a> {
     pub fn parse(id: &'a str) -> Self {
         let parts: Vec<_> = id.split('/').collect();
         match parts[..] {
-            [kind, name] if !parts.contains(&"") => Self {
-                kind,
-                namespace: "",
-                name,
-            },
-            [kind, namespace, name] if !parts.contains(&"") => Self {
-                kind,
-                namespace,
-                name,
-            },
+            [kind, name] if !parts.contains(&"") => Self { kind, namespace: "", name },
+            [kind, namespace, name] if !parts.contains(&"") => Self { kind, namespace, name },
             _ => panic!("{id:?} is neither Kind/namespace/name nor Kind/name"),
         }
     }
@@ -32,8 +24,6 @@ impl<'a> Id<'a> {
     pub fn has_plural(&self, plural: &str) -> bool {
         let kind = self.kind.to_lowercase();
         matches!(plural.strip_prefix(&kind), Some("" | "s" | "es"))
-            || kind
-                .strip_suffix('y')
-                .is_some_and(|stem| plural.strip_prefix(stem) == Some("ies"))
+            || kind.strip_suffix('y').is_some_and(|stem| plural.strip_prefix(stem) == Some("ies"))
     }
 }

@@ -20,33 +20,18 @@ pub fn external_secrets(namespace: &str) -> String {
 
 /// `nifikop`, for [`Sandbox::nifikop`](crate::Sandbox::nifikop).
 pub fn nifikop(namespace: &str) -> String {
-    install(
-        "nifikop",
-        namespace,
-        "nifi.konpyutaika.com",
-        &["NifiCluster", "NifiUser"],
-    )
+    install("nifikop", namespace, "nifi.konpyutaika.com", &["NifiCluster", "NifiUser"])
 }
 
 /// `widget-operator`, for [`Sandbox::widgets`](crate::Sandbox::widgets).
 pub fn widgets(namespace: &str) -> String {
-    install(
-        "widget-operator",
-        namespace,
-        "widgets.example.com",
-        &["Workshop", "Widget"],
-    )
+    install("widget-operator", namespace, "widgets.example.com", &["Workshop", "Widget"])
 }
 
 fn install(name: &str, namespace: &str, group: &str, kinds: &[&str]) -> String {
     let crds: String = kinds.iter().map(|kind| crd(group, kind)).collect();
-    let list = |suffix| {
-        kinds
-            .iter()
-            .map(|kind| plural(kind) + suffix)
-            .collect::<Vec<_>>()
-            .join(", ")
-    };
+    let list =
+        |suffix| kinds.iter().map(|kind| plural(kind) + suffix).collect::<Vec<_>>().join(", ");
     let (resources, statuses) = (list(""), list("/status"));
     format!(
         r#"{crds}apiVersion: v1

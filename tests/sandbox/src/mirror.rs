@@ -23,10 +23,7 @@ pub(crate) struct Mirrors {
 
 impl Mirrors {
     pub fn new(client: Client) -> Self {
-        Self {
-            client,
-            running: Mutex::default(),
-        }
+        Self { client, running: Mutex::default() }
     }
 
     /// The mirror of a resource, started on first use. Its thread ends with the sandbox.
@@ -42,30 +39,17 @@ impl Mirrors {
             });
             mirror
         };
-        self.running
-            .lock()
-            .unwrap()
-            .entry(resource)
-            .or_insert_with(start)
-            .clone()
+        self.running.lock().unwrap().entry(resource).or_insert_with(start).clone()
     }
 }
 
 /// Lists and then watches, until anything goes wrong.
 fn follow(client: &Client, path: &str, mirror: &Weak<Mirror>) -> Option<()> {
     let list = client.get(path).ok()?;
-    let listed = list
-        .items("/items")
-        .iter()
-        .map(|item| (item.uid().into(), item.clone().into()));
-    mirror
-        .upgrade()?
-        .change(|objects| *objects = listed.collect());
+    let listed = list.items("/items").iter().map(|item| (item.uid().into(), item.clone().into()));
+    mirror.upgrade()?.change(|objects| *objects = listed.collect());
 
-    for mut event in client
-        .watch(path, list.text("/metadata/resourceVersion"))
-        .ok()?
-    {
+    for mut event in client.watch(path, list.text("/metadata/resourceVersion")).ok()? {
         let object = event["object"].take();
         let mirror = mirror.upgrade()?;
         match event.text("/type") {

@@ -32,9 +32,7 @@ impl Sandbox {
                 let too_early = match &outcome {
                     Ok(applied) => applied.is_none(),
                     // A new namespace gets its default ServiceAccount a moment later.
-                    Err(error) => error
-                        .message
-                        .contains(r#"serviceaccount "default" not found"#),
+                    Err(error) => error.message.contains(r#"serviceaccount "default" not found"#),
                 };
                 (!too_early).then_some(())
             });
@@ -44,19 +42,14 @@ impl Sandbox {
 
     fn apply_once(&self, manager: &str, object: &Value) -> ApiResult<Option<Value>> {
         let api_version = Some(object.text("/apiVersion"));
-        self.discovery
-            .with_kind(object.text("/kind"), api_version, |served| {
-                let namespace = match object.namespace() {
-                    _ if !served.namespaced => "",
-                    "" => "default",
-                    named => named,
-                };
-                self.admin.apply(
-                    &served.resource().one(namespace, object.name()),
-                    manager,
-                    object,
-                )
-            })
+        self.discovery.with_kind(object.text("/kind"), api_version, |served| {
+            let namespace = match object.namespace() {
+                _ if !served.namespaced => "",
+                "" => "default",
+                named => named,
+            };
+            self.admin.apply(&served.resource().one(namespace, object.name()), manager, object)
+        })
     }
 
     /// The object, or `None` if it does not exist or its kind is not served.
@@ -114,19 +107,15 @@ impl Sandbox {
     #[track_caller]
     pub fn wait_gone(&self, id: &str) {
         if poll(PATIENCE, || self.get(id).is_none().then_some(())).is_none() {
-            panic!(
-                "timed out waiting for the end of {id}, which is {}",
-                self.describe(id)
-            );
+            panic!("timed out waiting for the end of {id}, which is {}", self.describe(id));
         }
     }
 
     #[track_caller]
     fn change<T>(&self, action: &str, id: &str, request: impl Fn(&str) -> ApiResult<T>) {
         let target = Id::parse(id);
-        let outcome = self
-            .discovery
-            .with_kind(target.kind, None, |kind| request(&kind.path(target)));
+        let outcome =
+            self.discovery.with_kind(target.kind, None, |kind| request(&kind.path(target)));
         served(action, id, outcome);
     }
 
@@ -152,8 +141,5 @@ fn accepted<T>(action: &str, what: &str, outcome: ApiResult<T>) -> T {
 #[track_caller]
 fn served<T>(action: &str, what: &str, outcome: ApiResult<Option<T>>) {
     let answer = accepted(action, what, outcome);
-    assert!(
-        answer.is_some(),
-        "cannot {action} {what}: the server does not serve that kind"
-    );
+    assert!(answer.is_some(), "cannot {action} {what}: the server does not serve that kind");
 }

@@ -19,11 +19,7 @@ impl Resource<'_> {
     /// The path of the collection. An empty namespace means the whole cluster.
     pub fn all(self, namespace: &str) -> String {
         let Self(api_version, plural) = self;
-        let root = if api_version.contains('/') {
-            "apis"
-        } else {
-            "api"
-        };
+        let root = if api_version.contains('/') { "apis" } else { "api" };
         match namespace {
             "" => format!("/{root}/{api_version}/{plural}"),
             _ => format!("/{root}/{api_version}/namespaces/{namespace}/{plural}"),

@@ -97,22 +97,13 @@ impl Sandbox {
     /// The audit log, with every request that completed before this call.
     pub fn audit(&self) -> Audit {
         // One test's panic must not fail the others that share the sandbox.
-        self.audit
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .catch_up(&self.admin)
+        self.audit.lock().unwrap_or_else(PoisonError::into_inner).catch_up(&self.admin)
     }
 
     fn next_user(&self, name: fn(usize) -> String) -> User {
         let number = self.users.fetch_add(1, Ordering::Relaxed) + 1;
-        assert!(
-            number <= identities::USERS,
-            "a sandbox has only {} users",
-            identities::USERS
-        );
-        self.plane
-            .user(&name(number))
-            .unwrap_or_else(|error| panic!("{error}"))
+        assert!(number <= identities::USERS, "a sandbox has only {} users", identities::USERS);
+        self.plane.user(&name(number)).unwrap_or_else(|error| panic!("{error}"))
     }
 }
 

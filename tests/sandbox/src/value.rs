@@ -30,12 +30,8 @@ pub(crate) trait Fields {
 
     /// The decoded value of a Secret's key, unless it is missing or empty.
     fn secret(&self, key: &str) -> Option<String> {
-        let bytes = BASE64_STANDARD
-            .decode(self.text(&format!("/data/{key}")))
-            .ok()?;
-        String::from_utf8(bytes)
-            .ok()
-            .filter(|value| !value.is_empty())
+        let bytes = BASE64_STANDARD.decode(self.text(&format!("/data/{key}"))).ok()?;
+        String::from_utf8(bytes).ok().filter(|value| !value.is_empty())
     }
 
     fn is_ready(&self) -> bool {
@@ -47,15 +43,11 @@ pub(crate) trait Fields {
 
 impl Fields for Value {
     fn text(&self, pointer: &str) -> &str {
-        self.pointer(pointer)
-            .and_then(Value::as_str)
-            .unwrap_or_default()
+        self.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
     }
 
     fn items(&self, pointer: &str) -> &[Value] {
-        self.pointer(pointer)
-            .and_then(Value::as_array)
-            .map_or(&[], Vec::as_slice)
+        self.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
     }
 
     fn annotation(&self, key: &str) -> Option<&str> {

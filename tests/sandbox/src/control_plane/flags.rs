@@ -56,12 +56,8 @@ pub(super) const CONTROLLER_MANAGER: &[&str] = &[
      persistentvolume-binder,pv-protection,pvc-protection,root-ca-cert-publisher",
 ];
 
-pub(super) const SCHEDULER: &[&str] = &[
-    "--leader-elect=false",
-    "--secure-port=0",
-    "--kube-api-qps=1000",
-    "--kube-api-burst=2000",
-];
+pub(super) const SCHEDULER: &[&str] =
+    &["--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=2000"];
 
 /// The whole environment of each program, so no proxy or kubeconfig of the user reaches it.
 /// A lazier garbage collector trades memory for a cheaper start.

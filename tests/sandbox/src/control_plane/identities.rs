@@ -50,12 +50,7 @@ impl Tokens {
     }
 
     pub fn of(&self, user: &str) -> String {
-        format!(
-            "{:x}",
-            Sha256::new_with_prefix(self.seed)
-                .chain_update(user)
-                .finalize()
-        )
+        format!("{:x}", Sha256::new_with_prefix(self.seed).chain_update(user).finalize())
     }
 
     /// The API server's token file. The `sandbox:` groups select rules of the audit policy.

@@ -50,19 +50,11 @@ impl ControlPlane {
         plane.wait_for("etcd", || fs::metadata(&socket))?;
         plane.start_api_server()?;
         for (program, flags, user) in [
-            (
-                Program::ControllerManager,
-                flags::CONTROLLER_MANAGER,
-                identities::CONTROLLER_MANAGER,
-            ),
+            (Program::ControllerManager, flags::CONTROLLER_MANAGER, identities::CONTROLLER_MANAGER),
             (Program::Scheduler, flags::SCHEDULER, identities::SCHEDULER),
         ] {
             let kubeconfig = plane.user(user)?.kubeconfig;
-            plane.run(
-                program,
-                flags,
-                Some(format!("--kubeconfig={}", kubeconfig.display())),
-            )?;
+            plane.run(program, flags, Some(format!("--kubeconfig={}", kubeconfig.display())))?;
         }
         Ok(plane)
     }
@@ -73,24 +65,14 @@ impl ControlPlane {
 
     /// A client for one of the [`identities`], with `manager` as its field manager.
     pub fn client(&self, user: &str, manager: &str) -> Client {
-        Client::new(
-            &self.server,
-            self.authority.der(),
-            &self.tokens.of(user),
-            manager,
-        )
+        Client::new(&self.server, self.authority.der(), &self.tokens.of(user), manager)
     }
 
     /// Writes the kubeconfig of one of the [`identities`].
     pub fn user(&self, name: &str) -> Result<User, Error> {
-        let config = self
-            .tokens
-            .kubeconfig(name, &self.server, &self.authority.bundle());
+        let config = self.tokens.kubeconfig(name, &self.server, &self.authority.bundle());
         let kubeconfig = self.write(&format!("{name}.kubeconfig"), &config)?;
-        Ok(User {
-            name: name.into(),
-            kubeconfig,
-        })
+        Ok(User { name: name.into(), kubeconfig })
     }
 
     /// Repeats a step of the start until it succeeds, but gives up at once if a program ends.
@@ -101,18 +83,11 @@ impl ControlPlane {
     ) -> Result<T, Error> {
         let mut last_answer = String::new();
         let outcome = poll(STEP_LIMIT, || match self.supervisor.check() {
-            Ok(()) => step()
-                .map_err(|error| last_answer = error.to_string())
-                .ok()
-                .map(Ok),
+            Ok(()) => step().map_err(|error| last_answer = error.to_string()).ok().map(Ok),
             Err(ended) => Some(Err(ended)),
         });
         outcome.unwrap_or_else(|| {
-            Err(Error::Timeout {
-                what,
-                last_answer,
-                logs: self.supervisor.logs(),
-            })
+            Err(Error::Timeout { what, last_answer, logs: self.supervisor.logs() })
         })
     }
 
@@ -126,10 +101,7 @@ impl ControlPlane {
             ("service-accounts.key", signing_key.serialize_pem()),
             ("service-accounts.pub", signing_key.public_key_pem()),
             ("tokens.csv", self.tokens.file()),
-            (
-                "audit-policy.yaml",
-                include_str!("audit-policy.yaml").into(),
-            ),
+            ("audit-policy.yaml", include_str!("audit-policy.yaml").into()),
         ] {
             self.write(name, &content)?;
         }
@@ -165,11 +137,7 @@ impl ControlPlane {
         extra: Option<String>,
     ) -> Result<(), Error> {
         let mut command = Command::new(programs::find(program)?);
-        command
-            .args(flags)
-            .args(extra)
-            .env_clear()
-            .envs(flags::ENVIRONMENT);
+        command.args(flags).args(extra).env_clear().envs(flags::ENVIRONMENT);
         self.supervisor.spawn(program.name(), &mut command)
     }
 

@@ -67,10 +67,7 @@ impl Supervisor {
             return Ok(());
         };
         let program = self.children.remove(index).0;
-        Err(Error::Exited {
-            program,
-            log: self.log_tail(program),
-        })
+        Err(Error::Exited { program, log: self.log_tail(program) })
     }
 
     /// The end of each running child's log.
@@ -114,17 +111,11 @@ impl Watchdog {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()?;
-        Ok(Self {
-            shell,
-            pipe: Some(writer),
-        })
+        Ok(Self { shell, pipe: Some(writer) })
     }
 
     fn share_pipe(&self) -> io::Result<PipeWriter> {
-        self.pipe
-            .as_ref()
-            .expect("the pipe is open until the drop")
-            .try_clone()
+        self.pipe.as_ref().expect("the pipe is open until the drop").try_clone()
     }
 }
 

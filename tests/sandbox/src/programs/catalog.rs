@@ -46,18 +46,10 @@ impl Program {
     }
 
     pub(super) fn spec(self) -> Spec {
-        let row = |name, package, release| Spec {
-            name,
-            package,
-            release,
-        };
+        let row = |name, package, release| Spec { name, package, release };
         let server = ("kubernetes-server", KUBERNETES);
         match self {
-            Self::Etcd => row(
-                "etcd",
-                ("etcd", ETCD_CONDA),
-                etcd as fn(&str, &str) -> Release,
-            ),
+            Self::Etcd => row("etcd", ("etcd", ETCD_CONDA), etcd as fn(&str, &str) -> Release),
             Self::ApiServer => row("kube-apiserver", server, kubernetes),
             Self::ControllerManager => row("kube-controller-manager", server, kubernetes),
             Self::Scheduler => row("kube-scheduler", server, kubernetes),
@@ -68,21 +60,12 @@ impl Program {
 
 /// Whether a version such as `v1.34.1` belongs to the pinned minor release of Kubernetes.
 pub(super) fn is_pinned_minor(version: &str) -> bool {
-    version
-        .trim_start_matches('v')
-        .split('.')
-        .take(2)
-        .eq(KUBERNETES.split('.').take(2))
+    version.trim_start_matches('v').split('.').take(2).eq(KUBERNETES.split('.').take(2))
 }
 
 fn kubernetes(name: &str, arch: &str) -> Release {
     let url = format!("https://dl.k8s.io/release/v{KUBERNETES}/bin/linux/{arch}/{name}");
-    Release {
-        version: KUBERNETES,
-        checksums_url: format!("{url}.sha256"),
-        url,
-        member: None,
-    }
+    Release { version: KUBERNETES, checksums_url: format!("{url}.sha256"), url, member: None }
 }
 
 fn etcd(name: &str, arch: &str) -> Release {

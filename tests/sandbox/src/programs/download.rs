@@ -36,11 +36,7 @@ pub(super) fn fetch(agent: &Agent, release: &Release, target: &Path) -> Result<(
     let mut content = get(agent, &release.url)?;
     let actual = format!("{:x}", Sha256::digest(&content));
     if actual != published {
-        return Err(Error::Checksum {
-            url: release.url.clone(),
-            published,
-            actual,
-        });
+        return Err(Error::Checksum { url: release.url.clone(), published, actual });
     }
     if let Some(member) = &release.member {
         content =
@@ -63,30 +59,18 @@ fn published_checksum(agent: &Agent, release: &Release) -> Result<String, Error>
         [checksum, name] if name.trim_start_matches('*') == file => Some(checksum.to_lowercase()),
         _ => None,
     };
-    String::from_utf8_lossy(&list)
-        .lines()
-        .find_map(for_file)
-        .ok_or_else(|| Error::Download {
-            url: release.checksums_url.clone(),
-            reason: format!("it has no checksum for {file}"),
-        })
+    String::from_utf8_lossy(&list).lines().find_map(for_file).ok_or_else(|| Error::Download {
+        url: release.checksums_url.clone(),
+        reason: format!("it has no checksum for {file}"),
+    })
 }
 
 fn get(agent: &Agent, url: &str) -> Result<Vec<u8>, Error> {
     agent
         .get(url)
         .call()
-        .and_then(|mut answer| {
-            answer
-                .body_mut()
-                .with_config()
-                .limit(SIZE_LIMIT)
-                .read_to_vec()
-        })
-        .map_err(|error| Error::Download {
-            url: url.into(),
-            reason: error.to_string(),
-        })
+        .and_then(|mut answer| answer.body_mut().with_config().limit(SIZE_LIMIT).read_to_vec())
+        .map_err(|error| Error::Download { url: url.into(), reason: error.to_string() })
 }
 
 fn unpack(archive: &[u8], member: &str) -> io::Result<Vec<u8>> {

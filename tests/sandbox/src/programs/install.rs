@@ -11,36 +11,23 @@ use crate::error::{During, Error};
 
 pub(super) fn with_conda(spec: &Spec, conda: &Path, cache: &Path) -> Result<PathBuf, Error> {
     let (package, version) = spec.package;
-    let prefix = once(
-        cache,
-        &format!("conda-{package}-{version}"),
-        |prefix, lock| {
-            let output = Command::new(conda)
-                .args([
-                    "create",
-                    "--yes",
-                    "--quiet",
-                    "--override-channels",
-                    "--channel=conda-forge",
-                ])
-                .arg("--prefix")
-                .arg(prefix)
-                .arg(format!("{package}={version}"))
-                // If we are killed, the installer keeps the lock until it has finished.
-                .stdin(lock.try_clone().during("share the cache's lock")?)
-                .output()
-                .during(format!("run {}", conda.display()))?;
-            if output.status.success() {
-                return Ok(());
-            }
-            let complaint = String::from_utf8_lossy(&output.stderr);
-            let reason = format!("{} failed: {}", conda.display(), complaint.trim());
-            Err(Error::Install {
-                program: spec.name,
-                reason,
-            })
-        },
-    )?;
+    let prefix = once(cache, &format!("conda-{package}-{version}"), |prefix, lock| {
+        let output = Command::new(conda)
+            .args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge"])
+            .arg("--prefix")
+            .arg(prefix)
+            .arg(format!("{package}={version}"))
+            // If we are killed, the installer keeps the lock until it has finished.
+            .stdin(lock.try_clone().during("share the cache's lock")?)
+            .output()
+            .during(format!("run {}", conda.display()))?;
+        if output.status.success() {
+            return Ok(());
+        }
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        let reason = format!("{} failed: {}", conda.display(), complaint.trim());
+        Err(Error::Install { program: spec.name, reason })
+    })?;
     Ok(prefix.join("bin").join(spec.name))
 }
 
@@ -50,22 +37,15 @@ pub(super) fn from_release(spec: &Spec, cache: &Path) -> Result<PathBuf, Error> 
         ("linux", "aarch64") => "arm64",
         _ => {
             let reason = format!("no release is known for {OS} on {ARCH}");
-            return Err(Error::Install {
-                program: spec.name,
-                reason,
-            });
+            return Err(Error::Install { program: spec.name, reason });
         }
     };
     let release = (spec.release)(spec.name, arch);
-    let dir = once(
-        cache,
-        &format!("release-{}-{}", spec.name, release.version),
-        |dir, _| {
-            fs::create_dir(dir).during(format!("create {}", dir.display()))?;
-            let agent = download::agent(ureq::Proxy::try_from_env());
-            download::fetch(&agent, &release, &dir.join(spec.name))
-        },
-    )?;
+    let dir = once(cache, &format!("release-{}-{}", spec.name, release.version), |dir, _| {
+        fs::create_dir(dir).during(format!("create {}", dir.display()))?;
+        let agent = download::agent(ureq::Proxy::try_from_env());
+        download::fetch(&agent, &release, &dir.join(spec.name))
+    })?;
     Ok(dir.join(spec.name))
 }
 

@@ -43,9 +43,7 @@ impl Places {
         let cache = directory("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
         Self {
             assets: directory("KUBEBUILDER_ASSETS"),
-            path: env::split_paths(&path)
-                .filter_map(|dir| path::absolute(dir).ok())
-                .collect(),
+            path: env::split_paths(&path).filter_map(|dir| path::absolute(dir).ok()).collect(),
             cache: cache.map(|cache| cache.join("toposync-sandbox")),
         }
     }
@@ -58,10 +56,7 @@ impl Places {
             program: program.name(),
             reason: "neither XDG_CACHE_HOME nor HOME is set".into(),
         })?;
-        match ["micromamba", "mamba", "conda"]
-            .iter()
-            .find_map(|name| self.on_path(name).next())
-        {
+        match ["micromamba", "mamba", "conda"].iter().find_map(|name| self.on_path(name).next()) {
             Some(conda) => install::with_conda(&program.spec(), &conda, cache),
             None => install::from_release(&program.spec(), cache),
         }
@@ -81,9 +76,7 @@ impl Places {
     }
 
     fn on_path(&self, name: &str) -> impl Iterator<Item = PathBuf> {
-        self.path
-            .iter()
-            .filter_map(move |dir| executable(dir, name))
+        self.path.iter().filter_map(move |dir| executable(dir, name))
     }
 }
 

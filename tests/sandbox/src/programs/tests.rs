@@ -15,11 +15,7 @@ use super::*;
 fn script(path: PathBuf, body: &str) -> PathBuf {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     let write = r#"printf '#!/bin/sh\n%s\n' "$1" > "$2" && chmod +x "$2""#;
-    let status = Command::new("sh")
-        .args(["-c", write, "sh", body])
-        .arg(&path)
-        .status()
-        .unwrap();
+    let status = Command::new("sh").args(["-c", write, "sh", body]).arg(&path).status().unwrap();
     assert!(status.success());
     path
 }
@@ -41,12 +37,7 @@ const INSTALLER: &str = r#"echo "$*" >> "$0.log"; mkdir -p "$7/bin"; touch "$7/b
 #[test]
 fn assets_come_before_the_path_and_the_path_before_the_cache() {
     let (root, places) = machine(INSTALLER);
-    assert!(
-        places
-            .find(Program::Etcd)
-            .unwrap()
-            .starts_with(root.path().join("cache"))
-    );
+    assert!(places.find(Program::Etcd).unwrap().starts_with(root.path().join("cache")));
     for better in ["second/etcd", "first/etcd", "assets/etcd"] {
         let better = script(root.path().join(better), "");
         assert_eq!(places.find(Program::Etcd).unwrap(), better);
@@ -78,10 +69,7 @@ fn concurrent_callers_share_one_install() {
     });
     let calls = fs::read_to_string(root.path().join("second/micromamba.log")).unwrap();
     assert_eq!(calls.lines().count(), 1);
-    assert!(
-        calls.contains("--override-channels --channel=conda-forge"),
-        "{calls}"
-    );
+    assert!(calls.contains("--override-channels --channel=conda-forge"), "{calls}");
 }
 
 #[test]
@@ -89,10 +77,7 @@ fn an_unfinished_install_is_redone() {
     let (root, places) =
         machine(r#"mkdir -p "$7/bin"; touch "$7/bin/half"; echo full >&2; exit 1"#);
     let error = places.find(Program::Etcd).unwrap_err().to_string();
-    assert!(
-        error.contains("cannot install etcd") && error.contains("failed: full"),
-        "{error}"
-    );
+    assert!(error.contains("cannot install etcd") && error.contains("failed: full"), "{error}");
 
     script(root.path().join("second/micromamba"), INSTALLER);
     let etcd = places.find(Program::Etcd).unwrap();
@@ -103,16 +88,11 @@ fn an_unfinished_install_is_redone() {
 fn download(checksums: &str, file: Option<&[u8]>, member: Option<&str>) -> Result<Vec<u8>, Error> {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let base = format!("http://{}", listener.local_addr().unwrap());
-    let answers = [
-        Some(checksums.as_bytes().to_vec()),
-        file.map(<[u8]>::to_vec),
-    ];
+    let answers = [Some(checksums.as_bytes().to_vec()), file.map(<[u8]>::to_vec)];
     thread::spawn(move || {
         for answer in answers {
             let (mut stream, _) = listener.accept().unwrap();
-            BufReader::new(&stream)
-                .lines()
-                .find(|line| line.as_ref().unwrap().is_empty());
+            BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
             let (code, body) = answer.map_or((404, Vec::new()), |body| (200, body));
             let head = format!("connection: close\r\ncontent-length: {}", body.len());
             write!(stream, "HTTP/1.1 {code} -\r\n{head}\r\n\r\n").unwrap();
@@ -126,11 +106,7 @@ fn download(checksums: &str, file: Option<&[u8]>, member: Option<&str>) -> Resul
         member: member.map(Into::into),
     };
     let dir = TempDir::new().unwrap();
-    let outcome = download::fetch(
-        &download::agent(None),
-        &release,
-        &dir.path().join("program"),
-    );
+    let outcome = download::fetch(&download::agent(None), &release, &dir.path().join("program"));
     let program = executable(dir.path(), "program");
     assert_eq!(program.is_some(), outcome.is_ok());
     outcome.map(|()| fs::read(program.unwrap()).unwrap())
@@ -143,26 +119,15 @@ fn checksum(content: &[u8]) -> String {
 #[test]
 fn a_download_must_match_its_checksum() {
     let published = checksum(b"program");
-    assert_eq!(
-        download(&published, Some(b"program"), None).unwrap(),
-        b"program"
-    );
+    assert_eq!(download(&published, Some(b"program"), None).unwrap(), b"program");
     let tampered = download(&published, Some(b"impostor"), None);
-    assert!(
-        matches!(tampered, Err(Error::Checksum { .. })),
-        "{tampered:?}"
-    );
+    assert!(matches!(tampered, Err(Error::Checksum { .. })), "{tampered:?}");
 }
 
 #[test]
 fn a_missing_release_is_reported_with_its_address() {
-    let error = download(&checksum(b""), None, None)
-        .unwrap_err()
-        .to_string();
-    assert!(
-        error.contains("/release") && error.contains("404"),
-        "{error}"
-    );
+    let error = download(&checksum(b""), None, None).unwrap_err().to_string();
+    assert!(error.contains("/release") && error.contains("404"), "{error}");
 }
 
 #[test]
@@ -171,19 +136,10 @@ fn a_program_is_taken_from_its_tarball() {
     for (path, content) in [("v1/etcdctl", "other"), ("v1/etcd", "wanted")] {
         let mut header = tar::Header::new_gnu();
         header.set_size(content.len() as u64);
-        builder
-            .append_data(&mut header, path, content.as_bytes())
-            .unwrap();
+        builder.append_data(&mut header, path, content.as_bytes()).unwrap();
     }
     let tarball = builder.into_inner().unwrap().finish().unwrap();
-    let list = format!(
-        "{}  release.zip\n{}  release\n",
-        checksum(b""),
-        checksum(&tarball)
-    );
-    assert_eq!(
-        download(&list, Some(&tarball), Some("v1/etcd")).unwrap(),
-        b"wanted"
-    );
+    let list = format!("{}  release.zip\n{}  release\n", checksum(b""), checksum(&tarball));
+    assert_eq!(download(&list, Some(&tarball), Some("v1/etcd")).unwrap(), b"wanted");
     assert!(download(&list, Some(&tarball), Some("v1/absent")).is_err());
 }

@@ -48,17 +48,9 @@ pub(crate) fn register_node(client: &Client) -> ApiResult<Value> {
 
 pub(crate) fn start(client: Client, discovery: Arc<Discovery>, mirrors: &Mirrors) -> StandIn {
     let pods = mirrors.of(PODS);
-    let mut kubelet = Kubelet {
-        client,
-        discovery,
-        records: HashMap::new(),
-    };
+    let mut kubelet = Kubelet { client, discovery, records: HashMap::new() };
     StandIn::spawn("kubelet", &[mirrors.of(PODS)], move |pass| {
-        for pod in pods
-            .objects()
-            .iter()
-            .filter(|pod| pod["spec"]["nodeName"] == NODE)
-        {
+        for pod in pods.objects().iter().filter(|pod| pod["spec"]["nodeName"] == NODE) {
             let result = kubelet.tend(pod, pass);
             pass.attempt(result);
         }
@@ -82,15 +74,12 @@ struct Record {
 impl Kubelet {
     fn tend(&mut self, pod: &Value, pass: &mut Pass) -> ApiResult {
         let serial = self.records.len();
-        let record = self
-            .records
-            .entry(pod.uid().into())
-            .or_insert_with(|| Record {
-                address: documentation_address(serial),
-                reported: None,
-                generation: Value::Null,
-                removed: false,
-            });
+        let record = self.records.entry(pod.uid().into()).or_insert_with(|| Record {
+            address: documentation_address(serial),
+            reported: None,
+            generation: Value::Null,
+            removed: false,
+        });
         if pod.is_terminating() {
             if !record.removed {
                 self.client.remove(PODS, pod)?;
@@ -106,8 +95,7 @@ impl Kubelet {
         }
         let state = assess(&self.client, &self.discovery, pod, pass)?;
         if record.reported.as_ref() != Some(&state) || record.generation != *generation {
-            self.client
-                .set_status(PODS, pod, pod_status::render(pod, &state, &record.address))?;
+            self.client.set_status(PODS, pod, pod_status::render(pod, &state, &record.address))?;
             record.reported = Some(state);
             record.generation = generation.clone();
         }
@@ -119,10 +107,7 @@ impl Kubelet {
 fn assess(client: &Client, kinds: &Discovery, pod: &Value, pass: &mut Pass) -> ApiResult<State> {
     let mut images = pod_needs::containers(pod).map(|container| container.text("/image"));
     if let Some(image) = images.find(|image| image.contains("does-not-exist")) {
-        return Ok(State::Waiting(
-            "ImagePullBackOff",
-            format!("Back-off pulling image {image:?}"),
-        ));
+        return Ok(State::Waiting("ImagePullBackOff", format!("Back-off pulling image {image:?}")));
     }
     if let Some(message) = pod_needs::first_unmet(client, pod)? {
         pass.repeat();
@@ -145,7 +130,5 @@ fn assess(client: &Client, kinds: &Discovery, pod: &Value, pass: &mut Pass) -> A
 }
 
 fn setting<T: FromStr>(pod: &Value, name: &str) -> Option<T> {
-    pod.annotation(&format!("sandbox.toposync.dev/{name}"))?
-        .parse()
-        .ok()
+    pod.annotation(&format!("sandbox.toposync.dev/{name}"))?.parse().ok()
 }

@@ -16,33 +16,20 @@ impl Sandbox {
         let client = self.plane.client(LOAD_BALANCER, LOAD_BALANCER);
         let (services, slices) = (self.mirrors.of(SERVICES), self.mirrors.of(ENDPOINT_SLICES));
         let mut assigned = 0;
-        StandIn::spawn(
-            LOAD_BALANCER,
-            &[services.clone(), slices.clone()],
-            move |pass| {
-                let slices = slices.objects();
-                for service in services
-                    .objects()
-                    .iter()
-                    .filter(|service| awaits_address(service))
+        StandIn::spawn(LOAD_BALANCER, &[services.clone(), slices.clone()], move |pass| {
+            let slices = slices.objects();
+            for service in services.objects().iter().filter(|service| awaits_address(service)) {
+                let serves = |slice| has_ready_endpoint(slice, service.namespace(), service.name());
+                if service["spec"]["selector"].is_null() || slices.iter().any(|slice| serves(slice))
                 {
-                    let serves =
-                        |slice| has_ready_endpoint(slice, service.namespace(), service.name());
-                    if service["spec"]["selector"].is_null()
-                        || slices.iter().any(|slice| serves(slice))
-                    {
-                        let ingress = json!([{ "ip": documentation_address(assigned) }]);
-                        let status = json!({ "loadBalancer": { "ingress": ingress } });
-                        if pass
-                            .attempt(client.set_status(SERVICES, service, status))
-                            .is_some()
-                        {
-                            assigned += 1;
-                        }
+                    let ingress = json!([{ "ip": documentation_address(assigned) }]);
+                    let status = json!({ "loadBalancer": { "ingress": ingress } });
+                    if pass.attempt(client.set_status(SERVICES, service, status)).is_some() {
+                        assigned += 1;
                     }
                 }
-            },
-        )
+            }
+        })
     }
 }
 
@@ -56,8 +43,5 @@ pub(super) fn awaits_address(service: &Value) -> bool {
 pub(super) fn has_ready_endpoint(slice: &Value, namespace: &str, service: &str) -> bool {
     slice.namespace() == namespace
         && slice.label("kubernetes.io/service-name") == Some(service)
-        && slice
-            .items("/endpoints")
-            .iter()
-            .any(|endpoint| endpoint["conditions"]["ready"] != false)
+        && slice.items("/endpoints").iter().any(|endpoint| endpoint["conditions"]["ready"] != false)
 }

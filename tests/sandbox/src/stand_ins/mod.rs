@@ -54,15 +54,8 @@ impl StandIn {
                 let _ = rung.recv_timeout(pass.finish());
             }
         };
-        let thread = thread::Builder::new()
-            .name(name.into())
-            .spawn(run)
-            .expect("a thread starts");
-        Self {
-            stopped,
-            bell,
-            thread: Some(thread),
-        }
+        let thread = thread::Builder::new().name(name.into()).spawn(run).expect("a thread starts");
+        Self { stopped, bell, thread: Some(thread) }
     }
 }
 
@@ -70,14 +63,8 @@ impl Drop for StandIn {
     fn drop(&mut self) {
         self.stopped.store(true, Ordering::SeqCst);
         let _ = self.bell.try_send(());
-        let crashed = self
-            .thread
-            .take()
-            .is_some_and(|thread| thread.join().is_err());
-        assert!(
-            !crashed || thread::panicking(),
-            "a stand-in panicked; see its message above"
-        );
+        let crashed = self.thread.take().is_some_and(|thread| thread.join().is_err());
+        assert!(!crashed || thread::panicking(), "a stand-in panicked; see its message above");
     }
 }
 
@@ -102,12 +89,7 @@ impl Pass {
 
     /// Whether `delay` has passed since the first call with this key.
     fn has_waited(&mut self, key: &str, delay: Duration) -> bool {
-        let waited = self
-            .timers
-            .entry(key.into())
-            .or_insert_with(Instant::now)
-            .elapsed()
-            >= delay;
+        let waited = self.timers.entry(key.into()).or_insert_with(Instant::now).elapsed() >= delay;
         if !waited {
             self.repeat();
         }
@@ -122,10 +104,7 @@ impl Pass {
         };
         // Conflicts, refusals and absences are routine; a malformed request deserves a word.
         if matches!(error.code, 400 | 422) && self.last_complaint != error.message {
-            eprintln!(
-                "stand-in {}: {error}",
-                thread::current().name().unwrap_or_default()
-            );
+            eprintln!("stand-in {}: {error}", thread::current().name().unwrap_or_default());
             self.last_complaint = error.message;
         }
         self.repeat();

@@ -10,9 +10,7 @@ use crate::value::Fields;
 const ROOT_CA: &str = "kube-root-ca.crt";
 
 pub(super) fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
-    pod.items("/spec/initContainers")
-        .iter()
-        .chain(pod.items("/spec/containers"))
+    pod.items("/spec/initContainers").iter().chain(pod.items("/spec/containers"))
 }
 
 /// The kubelet's message about the first missing object or key, if there is one.
@@ -20,17 +18,10 @@ pub(super) fn first_unmet(client: &Client, pod: &Value) -> ApiResult<Option<Stri
     let namespace = pod.namespace();
     for (kind, resource, fields) in [
         ("Secret", SECRETS, ["secret", "secretRef", "secretKeyRef"]),
-        (
-            "ConfigMap",
-            CONFIG_MAPS,
-            ["configMap", "configMapRef", "configMapKeyRef"],
-        ),
+        ("ConfigMap", CONFIG_MAPS, ["configMap", "configMapRef", "configMapKeyRef"]),
     ] {
         for reference in sources(pod).flat_map(|source| fields.map(|field| &source[field])) {
-            let Some(name) = reference["name"]
-                .as_str()
-                .or(reference["secretName"].as_str())
-            else {
+            let Some(name) = reference["name"].as_str().or(reference["secretName"].as_str()) else {
                 continue;
             };
             if reference["optional"] == true || name == ROOT_CA {
@@ -44,9 +35,7 @@ pub(super) fn first_unmet(client: &Client, pod: &Value) -> ApiResult<Option<Stri
             let lacks =
                 |key: &&str| object["data"][key].is_null() && object["binaryData"][key].is_null();
             if let Some(key) = keys.find(lacks) {
-                return Ok(Some(format!(
-                    "couldn't find key {key} in {kind} {namespace}/{name}"
-                )));
+                return Ok(Some(format!("couldn't find key {key} in {kind} {namespace}/{name}")));
             }
         }
     }
@@ -56,14 +45,9 @@ pub(super) fn first_unmet(client: &Client, pod: &Value) -> ApiResult<Option<Stri
 /// Every part of a pod that can hold a reference. A missing pull Secret stops no real kubelet.
 fn sources(pod: &Value) -> impl Iterator<Item = &Value> {
     let volumes = pod.items("/spec/volumes");
-    let projected = volumes
-        .iter()
-        .flat_map(|volume| volume.items("/projected/sources"));
+    let projected = volumes.iter().flat_map(|volume| volume.items("/projected/sources"));
     let environment = containers(pod).flat_map(|container| {
-        let variables = container
-            .items("/env")
-            .iter()
-            .map(|variable| &variable["valueFrom"]);
+        let variables = container.items("/env").iter().map(|variable| &variable["valueFrom"]);
         container.items("/envFrom").iter().chain(variables)
     });
     volumes.iter().chain(projected).chain(environment)

@@ -70,10 +70,7 @@ fn container_status(pod: &Value, container: &Value, state: &State, now: &str) ->
         State::Waiting(reason, message) => waiting(*reason, message.clone()),
         State::Crashing => waiting(
             "CrashLoopBackOff",
-            format!(
-                "back-off 10s restarting failed container={name} pod={}",
-                pod.name()
-            ),
+            format!("back-off 10s restarting failed container={name} pod={}", pod.name()),
         ),
         State::Running => json!({ "running": { "startedAt": now } }),
         State::Exited(code) => terminated(*code),

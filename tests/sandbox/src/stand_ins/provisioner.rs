@@ -42,9 +42,7 @@ fn is_due(claim: &Value, class: &Value) -> bool {
         && claim.text("/spec/volumeName").is_empty()
         && !claim.is_terminating()
         && (class["volumeBindingMode"] != "WaitForFirstConsumer"
-            || claim
-                .annotation("volume.kubernetes.io/selected-node")
-                .is_some())
+            || claim.annotation("volume.kubernetes.io/selected-node").is_some())
 }
 
 fn is_spent(volume: &Value) -> bool {

@@ -66,9 +66,7 @@ impl Sandbox {
     ) -> StandIn {
         let service = Id::parse(service_id);
         let (namespace, name) = (service.namespace.to_owned(), service.name.to_owned());
-        let config = self
-            .tls_for(&format!("{name}.{namespace}.svc"))
-            .expect("a TLS identity");
+        let config = self.tls_for(&format!("{name}.{namespace}.svc")).expect("a TLS identity");
         let address = cluster_ip.parse().ok().filter(Ipv4Addr::is_loopback);
         let address = address.expect("the cluster IP comes from free_cluster_ip()");
         let listener = TcpListener::bind((address, WEBHOOK_PORT))
@@ -80,13 +78,8 @@ impl Sandbox {
             // Polled, because nothing could interrupt a blocking accept when the guard drops.
             pass.hurry();
             while let Ok((connection, _)) = listener.accept() {
-                let slices = client
-                    .list(&ENDPOINT_SLICES.all(&namespace))
-                    .unwrap_or_default();
-                if slices
-                    .iter()
-                    .any(|slice| has_ready_endpoint(slice, &namespace, &name))
-                {
+                let slices = client.list(&ENDPOINT_SLICES.all(&namespace)).unwrap_or_default();
+                if slices.iter().any(|slice| has_ready_endpoint(slice, &namespace, &name)) {
                     // The API server reports a broken call to whoever caused it.
                     let _ = serve(connection, config.clone(), &review);
                 }

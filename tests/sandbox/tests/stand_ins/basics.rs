@@ -9,35 +9,19 @@ fn the_audit_log_tells_users_and_dry_runs_apart() {
     let (user, nobody) = (SANDBOX.user(), SANDBOX.unprivileged_user());
     let kubectl = |user: &sandbox::User, arguments: &str| {
         let mut command = SANDBOX.kubectl();
-        command
-            .env("KUBECONFIG", &user.kubeconfig)
-            .args(arguments.split(' '));
+        command.env("KUBECONFIG", &user.kubeconfig).args(arguments.split(' '));
         command.output().unwrap().status.success()
     };
     assert!(kubectl(&user, "create namespace audited"));
     assert!(kubectl(&user, "delete namespace audited --dry-run=server"));
-    assert!(kubectl(
-        &user,
-        "get --raw /api/v1/secrets?watch=true&timeoutSeconds=1"
-    ));
+    assert!(kubectl(&user, "get --raw /api/v1/secrets?watch=true&timeoutSeconds=1"));
     assert!(!kubectl(&nobody, "delete namespace audited"));
 
     let audit = SANDBOX.audit();
-    let [write] = audit.writes_by(&user.name)[..] else {
-        panic!("{audit:#?}")
-    };
+    let [write] = audit.writes_by(&user.name)[..] else { panic!("{audit:#?}") };
     assert!(write.is("Namespace/audited") && write.code == 201 && write.request.is_some());
-    assert_eq!(
-        audit.by(&user.name).filter(|entry| entry.dry_run).count(),
-        1
-    );
-    assert_eq!(
-        audit
-            .by(&user.name)
-            .filter(|entry| entry.verb == "watch")
-            .count(),
-        1
-    );
+    assert_eq!(audit.by(&user.name).filter(|entry| entry.dry_run).count(), 1);
+    assert_eq!(audit.by(&user.name).filter(|entry| entry.verb == "watch").count(), 1);
     assert_eq!(audit.writes_by(&nobody.name)[0].code, 403);
 }
 

@@ -12,12 +12,7 @@ use sandbox::{Sandbox, wait_until};
 const VICTIM: &str = "SANDBOX_TEST_VICTIM";
 
 fn directory(sandbox: &Sandbox) -> PathBuf {
-    sandbox
-        .admin_kubeconfig()
-        .parent()
-        .unwrap()
-        .canonicalize()
-        .unwrap()
+    sandbox.admin_kubeconfig().parent().unwrap().canonicalize().unwrap()
 }
 
 /// The number of processes that work in `dir`, even if it has been removed.
@@ -48,11 +43,7 @@ fn nothing_is_left_after_a_kill() {
         return;
     }
     let mut victim = Command::new(env::current_exe().unwrap())
-        .args([
-            "--exact",
-            "cleanup::nothing_is_left_after_a_kill",
-            "--nocapture",
-        ])
+        .args(["--exact", "cleanup::nothing_is_left_after_a_kill", "--nocapture"])
         .env(VICTIM, "1")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -60,19 +51,12 @@ fn nothing_is_left_after_a_kill() {
         .unwrap();
     let dir = BufReader::new(victim.stdout.as_mut().unwrap())
         .lines()
-        .find_map(|line| {
-            line.ok()?
-                .strip_prefix(VICTIM)?
-                .strip_prefix('=')
-                .map(PathBuf::from)
-        });
+        .find_map(|line| line.ok()?.strip_prefix(VICTIM)?.strip_prefix('=').map(PathBuf::from));
     let running = dir.as_deref().map(processes_in);
     victim.kill().unwrap();
     victim.wait().unwrap();
 
     assert_eq!(running, Some(4));
     let dir = dir.unwrap();
-    wait_until("the sandbox is gone", || {
-        processes_in(&dir) == 0 && !dir.exists()
-    });
+    wait_until("the sandbox is gone", || processes_in(&dir) == 0 && !dir.exists());
 }

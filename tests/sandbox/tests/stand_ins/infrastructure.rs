@@ -39,16 +39,10 @@ webhooks:
     ));
     let says = |name: &str, words: &str| {
         let arguments = format!("-n guarded create secret generic {name} --dry-run=server");
-        let output = SANDBOX
-            .kubectl()
-            .args(arguments.split(' '))
-            .output()
-            .unwrap();
+        let output = SANDBOX.kubectl().args(arguments.split(' ')).output().unwrap();
         String::from_utf8_lossy(&output.stderr).contains(words)
     };
-    wait_until("the webhook is in the way", || {
-        says("good", "failed calling webhook")
-    });
+    wait_until("the webhook is in the way", || says("good", "failed calling webhook"));
     SANDBOX.apply(
         "
 apiVersion: v1
@@ -56,9 +50,7 @@ kind: Pod
 metadata: { name: guard, namespace: guarded, labels: { app: guard } }
 spec: { containers: [{ name: main, image: stand-in.invalid/guard:1 }] }",
     );
-    wait_until("the webhook answers", || {
-        says("good", "Warning: a fair name")
-    });
+    wait_until("the webhook answers", || says("good", "Warning: a fair name"));
     assert!(says("bad", "denied the request: a bad name"));
 }
 
@@ -90,9 +82,6 @@ spec:
     );
     SANDBOX.wait_for("Pod/default/consumer", condition("Ready"));
     let audit = SANDBOX.audit();
-    let pod = audit
-        .by("admin")
-        .find(|entry| entry.is("Pod/default/consumer"))
-        .unwrap();
+    let pod = audit.by("admin").find(|entry| entry.is("Pod/default/consumer")).unwrap();
     assert!(pod.received < audit.writes_by("provisioner")[0].received);
 }

@@ -16,10 +16,7 @@ static SANDBOX: LazyLock<Sandbox> =
 
 fn condition(kind: &str) -> impl Fn(&Value) -> bool {
     move |object| {
-        let mut conditions = object["status"]["conditions"]
-            .as_array()
-            .into_iter()
-            .flatten();
+        let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
         conditions.any(|condition| condition["type"] == kind && condition["status"] == "True")
     }
 }

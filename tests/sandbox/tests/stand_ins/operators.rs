@@ -7,9 +7,7 @@ use serde_json::{Value, json};
 use crate::{SANDBOX, condition};
 
 fn apply(api_version: &str, id: &str, mut object: Value) {
-    let [kind, namespace, name] = id.split('/').collect::<Vec<_>>()[..] else {
-        panic!("{id}")
-    };
+    let [kind, namespace, name] = id.split('/').collect::<Vec<_>>()[..] else { panic!("{id}") };
     object["apiVersion"] = api_version.into();
     object["kind"] = kind.into();
     object["metadata"]["namespace"] = namespace.into();
@@ -19,9 +17,7 @@ fn apply(api_version: &str, id: &str, mut object: Value) {
 
 fn password(secret_id: &str) -> Vec<u8> {
     let secret = SANDBOX.wait_for(secret_id, |_| true);
-    BASE64_STANDARD
-        .decode(secret["data"]["password"].as_str().unwrap())
-        .unwrap()
+    BASE64_STANDARD.decode(secret["data"]["password"].as_str().unwrap()).unwrap()
 }
 
 #[test]
@@ -47,11 +43,7 @@ fn only_a_paused_user_keeps_a_declared_password() {
     let declare_secret = |id| {
         let labels = json!({ "strimzi.io/cluster": "events", "strimzi.io/kind": "KafkaUser" });
         let data = json!({ "password": "declared" });
-        apply(
-            "v1",
-            id,
-            json!({ "metadata": { "labels": labels }, "stringData": data }),
-        );
+        apply("v1", id, json!({ "metadata": { "labels": labels }, "stringData": data }));
     };
     let declare_user = |id, paused: bool| {
         let metadata = json!({
@@ -59,19 +51,8 @@ fn only_a_paused_user_keeps_a_declared_password() {
             "annotations": { "strimzi.io/pause-reconciliation": paused.to_string() },
         });
         let spec = json!({ "authentication": { "type": "scram-sha-512" } });
-        apply(
-            "kafka.strimzi.io/v1",
-            id,
-            json!({ "metadata": metadata, "spec": spec }),
-        );
-        SANDBOX.wait_for(
-            id,
-            condition(if paused {
-                "ReconciliationPaused"
-            } else {
-                "Ready"
-            }),
-        );
+        apply("kafka.strimzi.io/v1", id, json!({ "metadata": metadata, "spec": spec }));
+        SANDBOX.wait_for(id, condition(if paused { "ReconciliationPaused" } else { "Ready" }));
     };
     declare_secret("Secret/kafka/hasty");
     SANDBOX.wait_gone("Secret/kafka/hasty");
@@ -91,15 +72,9 @@ fn an_upgrade_adds_finalizers_that_need_the_kafka() {
     wait_until("the topic has failed and recovered", || {
         let audit = SANDBOX.audit();
         let writes = audit.writes_by("system:serviceaccount:kafka:strimzi-operator");
-        let reports = writes
-            .iter()
-            .filter(|write| write.is(topic) && write.code == 200);
+        let reports = writes.iter().filter(|write| write.is(topic) && write.code == 200);
         let states = reports.filter_map(|write| {
-            write
-                .request
-                .as_ref()?
-                .pointer("/status/conditions/0/status")?
-                .as_str()
+            write.request.as_ref()?.pointer("/status/conditions/0/status")?.as_str()
         });
         states.eq(["True", "False", "True"])
     });
@@ -109,10 +84,7 @@ fn an_upgrade_adds_finalizers_that_need_the_kafka() {
     SANDBOX.delete(topic);
     // The operator tends topics before Kafkas, so its answer shows that it has seen the deletion.
     for generation in 2..=3 {
-        SANDBOX.patch(
-            "Kafka/kafka/events",
-            json!({ "spec": { "nudge": generation } }),
-        );
+        SANDBOX.patch("Kafka/kafka/events", json!({ "spec": { "nudge": generation } }));
         SANDBOX.wait_for("Kafka/kafka/events", |kafka| {
             kafka["status"]["observedGeneration"] == generation
         });
@@ -127,11 +99,7 @@ fn an_operator_stops_without_its_grants() {
     SANDBOX.apply(&manifests::widgets("default"));
     apply(api, "Workshop/default/shed", json!({}));
     let spec = json!({ "workshopRef": { "name": "shed" }, "leaveToken": true });
-    apply(
-        api,
-        widget,
-        json!({ "metadata": { "labels": { "copied": "yes" } }, "spec": spec }),
-    );
+    apply(api, widget, json!({ "metadata": { "labels": { "copied": "yes" } }, "spec": spec }));
     SANDBOX.wait_for(widget, condition("Ready"));
     let token = SANDBOX.get("Secret/default/cog-token").unwrap();
     assert_eq!(token["metadata"]["labels"]["copied"], "yes");
@@ -147,10 +115,7 @@ fn an_operator_stops_without_its_grants() {
     });
     SANDBOX.delete(widget);
     wait_until("the operator is refused", || {
-        SANDBOX
-            .audit()
-            .by(account)
-            .any(|entry| entry.code == 403 && entry.received > revoked)
+        SANDBOX.audit().by(account).any(|entry| entry.code == 403 && entry.received > revoked)
     });
     assert!(SANDBOX.get(widget).is_some());
     SANDBOX.apply(&manifests::widgets("default"));
@@ -160,18 +125,11 @@ fn an_operator_stops_without_its_grants() {
 #[test]
 fn a_nifi_user_without_its_cluster_hangs_and_keeps_its_secret() {
     let _operator = SANDBOX.nifikop("Deployment/default/nifikop");
-    let (api, cluster, user) = (
-        "nifi.konpyutaika.com/v1",
-        "NifiCluster/default/flow",
-        "NifiUser/default/ann",
-    );
+    let (api, cluster, user) =
+        ("nifi.konpyutaika.com/v1", "NifiCluster/default/flow", "NifiUser/default/ann");
     SANDBOX.apply(&manifests::nifikop("default"));
     apply(api, cluster, json!({ "spec": { "nodes": [{ "id": 1 }] } }));
-    apply(
-        api,
-        user,
-        json!({ "spec": { "clusterRef": { "name": "flow" }, "secretName": "ann" } }),
-    );
+    apply(api, user, json!({ "spec": { "clusterRef": { "name": "flow" }, "secretName": "ann" } }));
     SANDBOX.wait_for(user, |user| user["status"]["id"].is_string());
 
     SANDBOX.delete(cluster);
@@ -195,16 +153,10 @@ fn an_external_secret_needs_its_store() {
         external,
         json!({ "spec": { "secretStoreRef": { "name": "vault" }, "data": data } }),
     );
-    SANDBOX.wait_for(external, |object| {
-        object["status"]["conditions"][0]["status"] == "False"
-    });
+    SANDBOX.wait_for(external, |object| object["status"]["conditions"][0]["status"] == "False");
 
     let fake = json!({ "data": [{ "key": "remote", "value": "stored" }] });
-    apply(
-        api,
-        "SecretStore/default/vault",
-        json!({ "spec": { "provider": { "fake": fake } } }),
-    );
+    apply(api, "SecretStore/default/vault", json!({ "spec": { "provider": { "fake": fake } } }));
     SANDBOX.wait_for(external, condition("Ready"));
     assert_eq!(password("Secret/default/fetched"), b"stored");
 }

@@ -22,27 +22,23 @@ impl Sandbox {
     /// `spec.data` picks from the SecretStore's `spec.provider.fake.data`.
     #[track_caller]
     pub fn external_secrets(&self, deployment_id: &str) -> StandIn {
-        self.operator(
-            deployment_id,
-            &[STORES, EXTERNAL_SECRETS, SECRETS],
-            |operator, pass| {
-                let stores = operator.list(STORES)?;
-                for store in &stores {
-                    let ready = conditions(store, "Ready", true, "Valid", "store validated");
-                    pass.attempt(operator.client.set_status(
-                        STORES,
-                        store,
-                        json!({ "conditions": ready }),
-                    ));
+        self.operator(deployment_id, &[STORES, EXTERNAL_SECRETS, SECRETS], |operator, pass| {
+            let stores = operator.list(STORES)?;
+            for store in &stores {
+                let ready = conditions(store, "Ready", true, "Valid", "store validated");
+                pass.attempt(operator.client.set_status(
+                    STORES,
+                    store,
+                    json!({ "conditions": ready }),
+                ));
+            }
+            for external in &operator.list(EXTERNAL_SECRETS)? {
+                if !external.is_terminating() && pass.has_waited(external.uid(), FETCH) {
+                    pass.attempt(synchronise(operator, external, &stores));
                 }
-                for external in &operator.list(EXTERNAL_SECRETS)? {
-                    if !external.is_terminating() && pass.has_waited(external.uid(), FETCH) {
-                        pass.attempt(synchronise(operator, external, &stores));
-                    }
-                }
-                Ok(())
-            },
-        )
+            }
+            Ok(())
+        })
     }
 }
 
@@ -59,9 +55,7 @@ fn synchronise(operator: &Operator, external: &Value, stores: &[Value]) -> ApiRe
             json!({ "conditions": conditions(external, "Ready", false, "SecretSyncedError", &why) })
         }
     };
-    operator
-        .client
-        .set_status(EXTERNAL_SECRETS, external, status)
+    operator.client.set_status(EXTERNAL_SECRETS, external, status)
 }
 
 fn fetch(external: &Value, stores: &[Value]) -> Result<Map<String, Value>, String> {
@@ -79,19 +73,12 @@ fn fetch(external: &Value, stores: &[Value]) -> Result<Map<String, Value>, Strin
 }
 
 fn write_secret(operator: &Operator, external: &Value, values: Map<String, Value>) -> ApiResult {
-    let name = external["spec"]["target"]["name"]
-        .as_str()
-        .unwrap_or(external.name());
+    let name = external["spec"]["target"]["name"].as_str().unwrap_or(external.name());
     let mut wanted = child(external, name);
     wanted["stringData"] = values.clone().into();
     let secret = operator.client.ensure(SECRETS, &wanted)?;
-    if values
-        .iter()
-        .any(|(key, value)| secret.secret(key).unwrap_or_default() != value.text(""))
-    {
-        operator
-            .client
-            .amend(&SECRETS.of(&secret), &secret, wanted)?;
+    if values.iter().any(|(key, value)| secret.secret(key).unwrap_or_default() != value.text("")) {
+        operator.client.amend(&SECRETS.of(&secret), &secret, wanted)?;
     }
     Ok(())
 }

@@ -42,9 +42,8 @@ impl Sandbox {
         let watched = watched.iter().chain(&[DEPLOYMENTS, PODS, SERVICE_ACCOUNTS]);
         let triggers: Vec<_> = watched.map(|resource| self.mirrors.of(*resource)).collect();
         StandIn::spawn(id.name, &triggers, move |pass| {
-            if let Some(operator) = pass
-                .attempt(Operator::running(&observer, &deployment))
-                .flatten()
+            if let Some(operator) =
+                pass.attempt(Operator::running(&observer, &deployment)).flatten()
             {
                 let result = reconcile(&operator, pass);
                 pass.attempt(result);
@@ -66,13 +65,10 @@ impl Operator {
             return Ok(None);
         };
         let namespace = deployment.namespace();
-        let labels = deployment["spec"]["selector"]["matchLabels"]
-            .as_object()
-            .into_iter()
-            .flatten();
-        let selector: Vec<_> = labels
-            .map(|(key, value)| format!("{key}={}", value.text("")))
-            .collect();
+        let labels =
+            deployment["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
+        let selector: Vec<_> =
+            labels.map(|(key, value)| format!("{key}={}", value.text(""))).collect();
         let pods = observer.list(&format!(
             "{}?labelSelector={}",
             PODS.all(namespace),
@@ -81,20 +77,16 @@ impl Operator {
 
         // During a rollout, the new pod takes over as soon as it is ready.
         let wanted = deployment.text("/spec/template/spec/containers/0/image");
-        let ready = pods
-            .iter()
-            .filter(|pod| pod.is_ready() && !pod.is_terminating());
+        let ready = pods.iter().filter(|pod| pod.is_ready() && !pod.is_terminating());
         let Some(pod) = ready.max_by_key(|pod| image(pod) == wanted) else {
             return Ok(None);
         };
         let account = pod.text("/spec/serviceAccountName");
         let user = format!("system:serviceaccount:{namespace}:{account}");
-        Ok(observer
-            .find(&SERVICE_ACCOUNTS.one(namespace, account))?
-            .map(|_| Self {
-                client: observer.with_header("impersonate-user", &user),
-                image: image(pod).into(),
-            }))
+        Ok(observer.find(&SERVICE_ACCOUNTS.one(namespace, account))?.map(|_| Self {
+            client: observer.with_header("impersonate-user", &user),
+            image: image(pod).into(),
+        }))
     }
 
     /// The objects of a kind in all namespaces; none if its CRD is not installed.
@@ -143,16 +135,11 @@ fn image(pod: &Value) -> &str {
 }
 
 fn is_held(object: &Value, finalizer: &str) -> bool {
-    object
-        .items("/metadata/finalizers")
-        .iter()
-        .any(|other| other == finalizer)
+    object.items("/metadata/finalizers").iter().any(|other| other == finalizer)
 }
 
 fn named<'a>(objects: &'a [Value], namespace: &str, name: &str) -> Option<&'a Value> {
-    objects
-        .iter()
-        .find(|object| object.namespace() == namespace && object.name() == name)
+    objects.iter().find(|object| object.namespace() == namespace && object.name() == name)
 }
 
 /// An object in `parent`'s namespace that `parent` owns and controls.

@@ -24,25 +24,21 @@ impl Sandbox {
     /// Its finalizer is lifted only while its NifiCluster is alive, so the wrong order hangs.
     #[track_caller]
     pub fn nifikop(&self, deployment_id: &str) -> StandIn {
-        self.operator(
-            deployment_id,
-            &[CLUSTERS, USERS, SECRETS],
-            |operator, pass| {
-                let users = operator.list(USERS)?;
-                let clusters = operator.list(CLUSTERS)?;
-                for cluster in &clusters {
-                    pass.attempt(tend_cluster(operator, cluster));
+        self.operator(deployment_id, &[CLUSTERS, USERS, SECRETS], |operator, pass| {
+            let users = operator.list(USERS)?;
+            let clusters = operator.list(CLUSTERS)?;
+            for cluster in &clusters {
+                pass.attempt(tend_cluster(operator, cluster));
+            }
+            for user in &users {
+                pass.attempt(issue_certificate(operator, user));
+                if let Some(cluster) = living_cluster(&clusters, user) {
+                    let result = tend_user(operator, user, cluster, pass);
+                    pass.attempt(result);
                 }
-                for user in &users {
-                    pass.attempt(issue_certificate(operator, user));
-                    if let Some(cluster) = living_cluster(&clusters, user) {
-                        let result = tend_user(operator, user, cluster, pass);
-                        pass.attempt(result);
-                    }
-                }
-                Ok(())
-            },
-        )
+            }
+            Ok(())
+        })
     }
 }
 
@@ -58,22 +54,11 @@ fn tend_cluster(operator: &Operator, cluster: &Value) -> ApiResult {
     });
     // A manifest that says nothing of nodes gets one, to keep tests short.
     let nodes: Map<_, _> = match cluster["spec"]["nodes"].as_array() {
-        Some(nodes) => nodes
-            .iter()
-            .map(|node| (node["id"].to_string(), running.clone()))
-            .collect(),
+        Some(nodes) => nodes.iter().map(|node| (node["id"].to_string(), running.clone())).collect(),
         None => Map::from_iter([("0".into(), running)]),
     };
-    let state = if nodes.is_empty() {
-        "NifiClusterNoNodes"
-    } else {
-        "ClusterRunning"
-    };
-    operator.client.set_status(
-        CLUSTERS,
-        cluster,
-        json!({ "state": state, "nodesState": nodes }),
-    )
+    let state = if nodes.is_empty() { "NifiClusterNoNodes" } else { "ClusterRunning" };
+    operator.client.set_status(CLUSTERS, cluster, json!({ "state": state, "nodesState": nodes }))
 }
 
 fn living_cluster<'a>(clusters: &'a [Value], user: &Value) -> Option<&'a Value> {
@@ -102,9 +87,7 @@ fn tend_user(operator: &Operator, user: &Value, cluster: &Value, pass: &mut Pass
         }
     } else if cluster["status"]["state"] == "ClusterRunning" {
         let user = &operator.hold(USERS, user, USER_FINALIZER)?;
-        operator
-            .client
-            .set_status(USERS, user, json!({ "id": user.uid(), "version": 1 }))?;
+        operator.client.set_status(USERS, user, json!({ "id": user.uid(), "version": 1 }))?;
     }
     Ok(())
 }

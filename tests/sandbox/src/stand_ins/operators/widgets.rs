@@ -30,31 +30,24 @@ impl Sandbox {
     /// | `stuck` | Its finalizer is never lifted |
     #[track_caller]
     pub fn widgets(&self, deployment_id: &str) -> StandIn {
-        self.operator(
-            deployment_id,
-            &[WORKSHOPS, WIDGETS, CONFIG_MAPS],
-            |operator, pass| {
-                let widgets = operator.list(WIDGETS)?;
-                let workshops = operator.list(WORKSHOPS)?;
-                for workshop in &workshops {
-                    pass.attempt(tend_workshop(operator, workshop));
-                }
-                for widget in &widgets {
-                    let workshop = named(
-                        &workshops,
-                        widget.namespace(),
-                        widget.text("/spec/workshopRef/name"),
-                    );
-                    let is_open = workshop.is_some_and(|workshop| !workshop.is_terminating());
-                    let result = match widget.is_terminating() {
-                        true => clean_up(operator, widget, is_open, pass),
-                        false => tend_widget(operator, widget, is_open),
-                    };
-                    pass.attempt(result);
-                }
-                Ok(())
-            },
-        )
+        self.operator(deployment_id, &[WORKSHOPS, WIDGETS, CONFIG_MAPS], |operator, pass| {
+            let widgets = operator.list(WIDGETS)?;
+            let workshops = operator.list(WORKSHOPS)?;
+            for workshop in &workshops {
+                pass.attempt(tend_workshop(operator, workshop));
+            }
+            for widget in &widgets {
+                let workshop =
+                    named(&workshops, widget.namespace(), widget.text("/spec/workshopRef/name"));
+                let is_open = workshop.is_some_and(|workshop| !workshop.is_terminating());
+                let result = match widget.is_terminating() {
+                    true => clean_up(operator, widget, is_open, pass),
+                    false => tend_widget(operator, widget, is_open),
+                };
+                pass.attempt(result);
+            }
+            Ok(())
+        })
     }
 }
 
@@ -64,18 +57,13 @@ fn tend_workshop(operator: &Operator, workshop: &Value) -> ApiResult {
     }
     let workshop = &operator.hold(WORKSHOPS, workshop, FINALIZER)?;
     let ready = conditions(workshop, "Ready", true, "Open", "");
-    operator
-        .client
-        .set_status(WORKSHOPS, workshop, observed(workshop, ready))
+    operator.client.set_status(WORKSHOPS, workshop, observed(workshop, ready))
 }
 
 fn tend_widget(operator: &Operator, widget: &Value, workshop_is_open: bool) -> ApiResult {
     let client = &operator.client;
     let widget = &operator.hold(WIDGETS, widget, FINALIZER)?;
-    client.ensure(
-        CONFIG_MAPS,
-        &lookalike(widget, &format!("{}-state", widget.name())),
-    )?;
+    client.ensure(CONFIG_MAPS, &lookalike(widget, &format!("{}-state", widget.name())))?;
     if widget["spec"]["leaveToken"] == true {
         let mut token = lookalike(widget, &format!("{}-token", widget.name()));
         token["metadata"]["ownerReferences"].take();

@@ -33,10 +33,8 @@ impl Sandbox {
         self.operator(deployment_id, &watched, move |operator, pass| {
             // Topics are read first, so that none is judged by an older view of its Kafka.
             let topics = operator.list(TOPICS)?;
-            let clusters = Clusters {
-                kafkas: operator.list(KAFKAS)?,
-                pools: operator.list(POOLS)?,
-            };
+            let clusters =
+                Clusters { kafkas: operator.list(KAFKAS)?, pools: operator.list(POOLS)? };
             topic_operator.reconcile(operator, &topics, &clusters, pass);
             for kafka in &clusters.kafkas {
                 pass.attempt(clusters::reconcile(operator, kafka, &clusters));
@@ -55,11 +53,7 @@ struct Clusters {
 impl Clusters {
     /// The Kafka that an object names in its cluster label.
     fn kafka_of(&self, member: &Value) -> Option<&Value> {
-        named(
-            &self.kafkas,
-            member.namespace(),
-            member.label(CLUSTER_LABEL)?,
-        )
+        named(&self.kafkas, member.namespace(), member.label(CLUSTER_LABEL)?)
     }
 
     fn serves(&self, member: &Value) -> bool {
@@ -67,10 +61,8 @@ impl Clusters {
     }
 
     fn pools_of(&self, kafka: &Value) -> Vec<&Value> {
-        let belongs = |pool: &&Value| {
-            self.kafka_of(pool)
-                .is_some_and(|own| own.uid() == kafka.uid())
-        };
+        let belongs =
+            |pool: &&Value| self.kafka_of(pool).is_some_and(|own| own.uid() == kafka.uid());
         self.pools.iter().filter(belongs).collect()
     }
 }
@@ -94,8 +86,5 @@ fn ready(object: &Value) -> Value {
 }
 
 fn invalid(object: &Value, reason: &str, message: &str) -> Value {
-    observed(
-        object,
-        conditions(object, "NotReady", true, reason, message),
-    )
+    observed(object, conditions(object, "NotReady", true, reason, message))
 }

@@ -34,11 +34,7 @@ impl TopicOperator {
         clusters: &Clusters,
         pass: &mut Pass,
     ) {
-        if self
-            .image
-            .replace(operator.image.clone())
-            .is_some_and(|old| old != operator.image)
-        {
+        if self.image.replace(operator.image.clone()).is_some_and(|old| old != operator.image) {
             self.upgrade = Some(Upgrade::Marking);
         }
         self.upgrade.take_if(
@@ -59,10 +55,7 @@ impl TopicOperator {
     fn tend(&self, operator: &Operator, topic: &Value, clusters: &Clusters) -> ApiResult {
         if topic.is_terminating() {
             // Erasing a topic takes the Kafka's entity operator and the pools' brokers.
-            if clusters
-                .kafka_of(topic)
-                .is_some_and(|kafka| !clusters.pools_of(kafka).is_empty())
-            {
+            if clusters.kafka_of(topic).is_some_and(|kafka| !clusters.pools_of(kafka).is_empty()) {
                 operator.release(TOPICS, topic, FINALIZER)?;
             }
             return Ok(());
@@ -77,10 +70,7 @@ impl TopicOperator {
         let status = match self.upgrade {
             Some(_) => {
                 let message = "The brokers are restarting";
-                observed(
-                    topic,
-                    conditions(topic, "Ready", false, "KafkaError", message),
-                )
+                observed(topic, conditions(topic, "Ready", false, "KafkaError", message))
             }
             None => ready(topic),
         };

@@ -14,10 +14,7 @@ use crate::value::Fields;
 pub(super) fn reconcile(operator: &Operator, clusters: &Clusters, pass: &mut Pass) -> ApiResult {
     let client = &operator.client;
     // Secrets are read first, so that one made after its user is never taken for an orphan.
-    let labelled = format!(
-        "{}?labelSelector=strimzi.io/kind=KafkaUser",
-        SECRETS.all("")
-    );
+    let labelled = format!("{}?labelSelector=strimzi.io/kind=KafkaUser", SECRETS.all(""));
     let secrets = client.list(&labelled)?;
     let users = operator.list(USERS)?;
     for secret in secrets.iter().filter(|secret| clusters.serves(secret)) {
@@ -67,20 +64,14 @@ fn password(
     if let Some(link) = user.pointer("/spec/authentication/password/valueFrom/secretKeyRef") {
         let (name, key) = (link.text("/name"), link.text("/key"));
         return Ok(match client.find(&SECRETS.one(user.namespace(), name))? {
-            Some(source) => source
-                .secret(key)
-                .ok_or(format!("Secret {name} lacks the key {key}")),
-            None => Err(format!(
-                "Secret {name} with the user's password does not exist"
-            )),
+            Some(source) => source.secret(key).ok_or(format!("Secret {name} lacks the key {key}")),
+            None => Err(format!("Secret {name} with the user's password does not exist")),
         });
     }
     let kept = existing
         .filter(|secret| is_visible(secret, user))
         .and_then(|secret| secret.secret("password"));
-    Ok(Ok(kept.unwrap_or_else(|| {
-        iter::repeat_with(fastrand::alphanumeric).take(32).collect()
-    })))
+    Ok(Ok(kept.unwrap_or_else(|| iter::repeat_with(fastrand::alphanumeric).take(32).collect())))
 }
 
 /// The real operator sees only the Secrets that carry its labels, and overwrites the others.

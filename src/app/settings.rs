@@ -1,0 +1,117 @@
+//! `.toposync.yaml`, format version 1.
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::graph::overrides::Override;
+use crate::manifest::read;
+use crate::names::{self, AppName};
+use crate::own_file;
+use crate::problem::{Origin, Problem};
+use crate::rules::PackText;
+use crate::source::{Entry, Snapshot, TreeError, TreePath};
+
+pub const FILE_NAME: &str = ".toposync.yaml";
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+struct File {
+    #[serde(rename = "apiVersion")]
+    _api_version: IgnoredAny,
+    #[serde(rename = "kind")]
+    _kind: IgnoredAny,
+    app: Option<AppName>,
+    namespace: Option<String>,
+    cluster_id: Option<String>,
+    exclude: Vec<String>,
+    rule_packs: Vec<String>,
+    overrides: Vec<Override>,
+}
+
+#[derive(Default)]
+pub struct Settings {
+    pub app: Option<AppName>,
+    pub namespace: Option<String>,
+    pub cluster_id: Option<String>,
+    /// Held against paths from the app's directory.
+    pub exclude: GlobSet,
+    pub packs: Vec<(TreePath, PackText)>,
+    pub overrides: Vec<Override>,
+}
+
+impl Settings {
+    /// The settings in the app's directory, or the defaults where there are none.
+    pub fn read(snapshot: &Snapshot, directory: &TreePath) -> Result<Self, Vec<Problem>> {
+        let origin = Origin::file(&snapshot.display(&directory.join(FILE_NAME)));
+        if !matches!(snapshot.resolve(directory, "."), Ok(Some((_, Entry::Directory)))) {
+            return Ok(Self::default());
+        }
+        let Some((_, text)) =
+            read_text(snapshot, directory, FILE_NAME).map_err(|problem| vec![problem])?
+        else {
+            return Ok(Self::default());
+        };
+        let file: File =
+            own_file::parse(&origin.file, &text, "Settings").map_err(|problem| vec![problem])?;
+
+        let mut problems = Vec::new();
+        let mut fault = |value: &str, message: String| {
+            let line =
+                text.lines().position(|line| line.contains(value)).map_or(1, |index| index + 1);
+            problems.push(Problem::new(message).at(origin.at(line)));
+        };
+        if let Some(Err(error)) = file.namespace.as_deref().map(names::dns_label) {
+            fault("namespace:", format!("`namespace`: {error}"));
+        }
+        let mut exclude = GlobSetBuilder::new();
+        for pattern in &file.exclude {
+            match GlobBuilder::new(&anchored(pattern)).literal_separator(true).build() {
+                Ok(glob) => _ = exclude.add(glob),
+                Err(error) => fault(pattern, format!("`exclude`: `{pattern}`: {}", error.kind())),
+            }
+        }
+        let mut packs = Vec::new();
+        for name in &file.rule_packs {
+            match read_text(snapshot, directory, name) {
+                Ok(Some((path, text))) => packs.push((path, PackText { file: name.clone(), text })),
+                Ok(None) => fault(name, format!("`rulePacks`: `{name}` does not exist")),
+                Err(problem) => fault(name, format!("`rulePacks`: {problem}")),
+            }
+        }
+        let exclude = exclude
+            .build()
+            .map_err(|error| vec![Problem::new(format!("`exclude`: {error}")).at(origin)])?;
+        let File { app, namespace, cluster_id, overrides, .. } = file;
+        if problems.is_empty() {
+            Ok(Self { app, namespace, cluster_id, exclude, packs, overrides })
+        } else {
+            Err(problems)
+        }
+    }
+}
+
+/// As in `.gitignore`, a pattern without a slash in it matches at any depth.
+fn anchored(pattern: &str) -> String {
+    let pattern = pattern.trim_end_matches('/');
+    match pattern.contains('/') {
+        true => pattern.trim_start_matches("./").trim_start_matches('/').to_owned(),
+        false => format!("**/{pattern}"),
+    }
+}
+
+fn read_text(
+    snapshot: &Snapshot,
+    directory: &TreePath,
+    name: &str,
+) -> Result<Option<(TreePath, String)>, Problem> {
+    let origin = Origin::file(&snapshot.display(&directory.join(name)));
+    let located = |error: TreeError| Problem::of(&error).at(origin.clone());
+    let Some((path, _)) = snapshot.resolve(directory, name).map_err(located)? else {
+        return Ok(None);
+    };
+    let bytes = snapshot.read(&path).map_err(located)?;
+    let text = read::decode(&bytes)
+        .map_err(|line| Problem::new("the file is not UTF-8 text").at(origin.at(line)))?;
+    Ok(Some((path, text.into_owned())))
+}

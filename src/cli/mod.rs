@@ -1,0 +1,63 @@
+//! The command line. It owns the terminal and the user's environment.
+
+mod exit;
+mod options;
+mod plan;
+mod render;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use exit::{Exit, Failure};
+
+const EXAMPLES: &str = "\
+Examples:
+  toposync plan ./deploy
+  toposync sync https://git.example.com/shop.git --ref main --path deploy --app shop
+  toposync status --app shop
+
+Exit codes: 0 done; 2 bad input or usage, nothing changed; 3 failed or timed out; 4 held by a guard.";
+
+/// Syncs Kubernetes manifests from Git, in an order that it reads out of the manifests themselves.
+#[derive(Parser)]
+#[command(name = "toposync", version, after_help = EXAMPLES, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Plan(plan::Args),
+    Render(render::Args),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(toposync completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Runs the `toposync` command with these arguments, the first of which is the program's name.
+pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
+    let cli = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(error) => {
+            _ = error.print();
+            return if error.use_stderr() { Exit::BadInput } else { Exit::Done }.into();
+        }
+    };
+    let result = match cli.command {
+        Command::Plan(args) => plan::run(&args),
+        Command::Render(args) => render::run(&args),
+        Command::Completions { shell } => completions(shell),
+    };
+    result.unwrap_or_else(Failure::report).into()
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<Exit, Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "toposync", &mut script);
+    exit::print(&String::from_utf8_lossy(&script))
+}

@@ -1,0 +1,107 @@
+//! `toposync plan`
+
+use std::collections::BTreeSet;
+
+use super::exit::{self, Exit, Failure};
+use super::options::{ClusterArgs, SourceArgs};
+use crate::app::App;
+use crate::graph::{Graph, Phase};
+use crate::manifest::{Pattern, defects};
+use crate::problem::Problem;
+use crate::report::{self, Severity};
+use crate::text::some_of;
+
+const EXAMPLES: &str = "\
+Examples:
+  toposync plan ./deploy
+  toposync plan ./deploy --why KafkaUser/shop
+  toposync plan ./deploy --delete
+  toposync plan https://git.example.com/shop.git --ref v1.2.0 -o mermaid";
+
+/// Show the order in which an app is applied or deleted. Needs no cluster
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Show the order of a teardown
+    #[arg(long)]
+    delete: bool,
+    /// Show the chain of reasons for one object
+    #[arg(long, value_name = "KIND/NAME")]
+    why: Option<Pattern>,
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+    #[command(flatten)]
+    source: SourceArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Mermaid,
+    Dot,
+}
+
+pub fn run(args: &Args) -> Result<Exit, Failure> {
+    let (app, _) = args.source.load(&args.cluster.target())?;
+    let phase = if args.delete { Phase::Delete } else { Phase::Create };
+    let graph = app.graph(phase)?;
+    let mut warnings = [app.warnings.as_slice(), &graph.warnings].concat();
+    warnings.extend(app.manifests.iter().filter_map(defects::repeated_entry));
+    exit::tell(Severity::Warning, &warnings);
+
+    let chosen = args.why.as_ref().map(|pattern| choose(&app, pattern)).transpose()?;
+    let shown = || match chosen {
+        Some(object) => predecessors(&graph, object, phase),
+        None => (0..graph.nodes.len()).collect(),
+    };
+    exit::print(&match (args.output, chosen) {
+        (Format::Text, Some(object)) => report::why::text(&graph, &app.manifests, object, phase),
+        (Format::Text, None) => report::plan::text(&graph, phase),
+        (Format::Mermaid, _) => report::diagram::mermaid(&graph, &shown(), phase),
+        (Format::Dot, _) => report::diagram::dot(&graph, &shown(), phase),
+        (Format::Json, _) => {
+            return exit::print_json(&report::plan_json::plan(
+                &app,
+                &graph,
+                &shown(),
+                phase,
+                &warnings,
+            ));
+        }
+    })
+}
+
+fn choose(app: &App, pattern: &Pattern) -> Result<usize, Problem> {
+    let matching: Vec<usize> = (0..app.manifests.len())
+        .filter(|&index| pattern.matches(&app.manifests[index].id))
+        .collect();
+    match matching[..] {
+        [one] => Ok(one),
+        [] => Err(Problem::new(format!("--why: the app has no object {pattern}"))
+            .with_remedy("run `toposync plan` without --why to list them")),
+        _ => {
+            let ids = some_of(matching.iter().map(|&index| &app.manifests[index].id), 5);
+            Err(Problem::new(format!("--why: {pattern} fits several objects: {ids}"))
+                .with_remedy("write KIND.GROUP/NAMESPACE/NAME"))
+        }
+    }
+}
+
+/// An object and all that comes before it.
+fn predecessors(graph: &Graph, object: usize, phase: Phase) -> BTreeSet<usize> {
+    match phase {
+        Phase::Create => graph.closure([object]),
+        Phase::Delete => {
+            graph.order().into_iter().fold(BTreeSet::from([object]), |mut found, node| {
+                if graph.needs[node].iter().any(|edge| found.contains(&edge.to)) {
+                    found.insert(node);
+                }
+                found
+            })
+        }
+    }
+}

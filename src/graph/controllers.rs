@@ -1,0 +1,121 @@
+//! A custom resource needs its operator: the workload whose account may write the kind's status.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::Value;
+
+use super::builder::{Builder, Group};
+use super::grants::{self, Grants};
+use super::{Edge, Need, Phase, Reason, Rule};
+use crate::json::Fields;
+use crate::manifest::{GroupKind, Manifest, catalog, workload};
+
+/// A workload's right to change resources of one API group.
+struct Right<'a> {
+    workload: usize,
+    binding: &'a Manifest,
+    rule: &'a Value,
+}
+
+impl Right<'_> {
+    fn covers_status(&self, plural: &str) -> bool {
+        self.rule.texts("resources").any(|resource| {
+            matches!(resource, "*" | "*/status") || resource.strip_suffix("/status") == Some(plural)
+        })
+    }
+
+    fn covers_object(&self, plural: &str) -> bool {
+        self.rule.texts("resources").any(|resource| {
+            resource == plural || resource.strip_suffix("/finalizers") == Some(plural)
+        })
+    }
+
+    fn reaches(&self, namespace: Option<&str>) -> bool {
+        self.binding.id.namespace().is_none_or(|own| Some(own) == namespace)
+    }
+
+    fn edge(&self, to: usize, rule: Rule, resource: &str) -> Edge {
+        Edge {
+            to,
+            need: Need::Ready,
+            reason: Reason::new(
+                rule,
+                format!("{} lets the operator write {resource}", self.binding.id),
+            ),
+        }
+    }
+}
+
+pub fn add(builder: &mut Builder<'_>, grants: &Grants<'_>) {
+    let rights = rights_by_group(builder, grants);
+    let mut operators = HashMap::<(&GroupKind, Option<&str>), Group>::new();
+    for (index, object) in builder.objects() {
+        let defined = catalog::defined_kind(object);
+        let kind = defined.as_ref().unwrap_or(&object.id.kind);
+        let Some(rights) = rights.get(&*kind.group).filter(|_| kind.built_in().is_none()) else {
+            continue;
+        };
+        let plural = builder.input.catalog.plural(kind);
+        if defined.is_some() {
+            // Most operators exit when a kind that they watch is not served.
+            for right in rights.iter().filter(|right| right.covers_status(&plural)) {
+                let edge = right.edge(index, Rule::Definition, &format!("{plural}/status"));
+                builder.link(right.workload, edge.to, edge.need, edge.reason);
+            }
+            continue;
+        }
+        let group =
+            operators.entry((&object.id.kind, object.id.namespace())).or_insert_with(|| {
+                let members = operators_of(rights, &plural, object.id.namespace(), builder.phase);
+                Group::new(format!("the operators of {}", kind.kind), members)
+            });
+        builder.link_group(index, group);
+    }
+}
+
+fn operators_of(
+    rights: &[Right<'_>],
+    plural: &str,
+    namespace: Option<&str>,
+    phase: Phase,
+) -> Vec<Edge> {
+    let in_reach = || rights.iter().filter(|right| right.reaches(namespace));
+    let by_workload = |right: &Right<'_>, resource: &str| {
+        (right.workload, right.edge(right.workload, Rule::Controller, resource))
+    };
+    let status = format!("{plural}/status");
+    let mut operators: BTreeMap<usize, Edge> = in_reach()
+        .filter(|right| right.covers_status(plural))
+        .map(|right| by_workload(right, &status))
+        .collect();
+    // A kind may have finalizers and no status. Whoever may lift them has to outlive it.
+    if operators.is_empty() && phase == Phase::Delete {
+        operators = in_reach()
+            .filter(|right| right.covers_object(plural))
+            .map(|right| by_workload(right, plural))
+            .collect();
+    }
+    operators.into_values().collect()
+}
+
+fn rights_by_group<'a>(
+    builder: &Builder<'a>,
+    grants: &Grants<'_>,
+) -> HashMap<&'a str, Vec<Right<'a>>> {
+    let mut rights = HashMap::<_, Vec<_>>::new();
+    for (index, object) in builder.objects().filter(|(_, object)| workload::keeps_running(object)) {
+        let Some(account) = workload::account(object) else { continue };
+        for binding in grants.bindings(&account).map(|binding| builder.object(binding)) {
+            let writes = |rule: &&Value| {
+                rule.texts("verbs").any(|verb| matches!(verb, "update" | "patch" | "*"))
+            };
+            for rule in grants::policy_rules(builder, binding).into_iter().filter(writes) {
+                // A wildcard group is kept under `*`, where no kind looks: it marks an admin, not an operator.
+                rule.texts("apiGroups").for_each(|group| {
+                    rights.entry(group).or_default().push(Right { workload: index, binding, rule })
+                });
+            }
+        }
+    }
+    rights
+}

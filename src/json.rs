@@ -1,0 +1,88 @@
+//! Reading Kubernetes objects as JSON, where any field may be missing or of the wrong type.
+
+use serde_json::{Map, Value};
+
+/// Lookups by a dotted path of plain keys, such as `spec.template.spec`.
+pub trait Fields {
+    /// The value at `path`, or null.
+    fn at(&self, path: &str) -> &Value;
+
+    fn text(&self, path: &str) -> Option<&str> {
+        self.at(path).as_str().filter(|text| !text.is_empty())
+    }
+
+    fn int(&self, path: &str) -> Option<i64> {
+        self.at(path).as_i64()
+    }
+
+    fn is_true(&self, path: &str) -> bool {
+        self.at(path) == &Value::Bool(true)
+    }
+
+    fn items(&self, path: &str) -> &[Value] {
+        self.at(path).as_array().map_or(&[], Vec::as_slice)
+    }
+
+    fn texts(&self, path: &str) -> impl Iterator<Item = &str> {
+        self.items(path).iter().filter_map(Value::as_str)
+    }
+
+    fn entries(&self, path: &str) -> impl Iterator<Item = (&String, &Value)> {
+        self.at(path).as_object().into_iter().flatten()
+    }
+
+    fn annotation(&self, key: &str) -> Option<&str> {
+        self.at("metadata.annotations")[key].as_str()
+    }
+
+    fn label(&self, key: &str) -> Option<&str> {
+        self.at("metadata.labels")[key].as_str()
+    }
+
+    /// The entry of `status.conditions` with this type.
+    fn condition(&self, name: &str) -> Option<&Value> {
+        self.items("status.conditions").iter().find(|condition| condition["type"] == name)
+    }
+
+    fn condition_holds(&self, name: &str) -> bool {
+        self.condition(name).is_some_and(|condition| condition["status"] == "True")
+    }
+}
+
+impl Fields for Value {
+    fn at(&self, path: &str) -> &Value {
+        path.split('.').fold(self, |value, key| &value[key])
+    }
+}
+
+/// The value at a dotted path, for changing it.
+pub fn at_mut<'a>(value: &'a mut Value, path: &str) -> Option<&'a mut Value> {
+    path.split('.').try_fold(value, |value, key| value.get_mut(key))
+}
+
+/// Takes the field at a dotted path out of its object.
+pub fn remove(value: &mut Value, path: &str) -> Option<Value> {
+    let (parent, key) = match path.rsplit_once('.') {
+        Some((parent, key)) => (at_mut(value, parent)?, key),
+        None => (value, path),
+    };
+    parent.as_object_mut()?.remove(key)
+}
+
+/// Sets `key` in the map at a dotted path. What is not yet a map on the way becomes one.
+pub fn insert(value: &mut Value, path: &str, key: &str, new: impl Into<Value>) {
+    let parent = path.split('.').fold(value, |value, step| &mut as_map(value)[step]);
+    as_map(parent)[key] = new.into();
+}
+
+/// An object that holds nothing but `value` at a dotted path.
+pub fn nested(path: &str, value: Value) -> Value {
+    path.rsplit('.').fold(value, |inner, key| Map::from_iter([(key.to_owned(), inner)]).into())
+}
+
+fn as_map(value: &mut Value) -> &mut Value {
+    if !value.is_object() {
+        *value = Value::Object(Map::new());
+    }
+    value
+}

@@ -1,0 +1,88 @@
+//! Keeps the values of Secrets out of text that comes from the cluster.
+
+use aho_corasick::{AhoCorasick, MatchKind};
+
+use super::{Manifest, defects};
+use crate::json::Fields;
+
+/// Shorter values turn up by chance, and masking them would give them away as much as hide them.
+const SHORTEST: usize = 6;
+/// Long values are matched piece by piece, so that a message that cuts one short gives little away.
+const LONGEST: usize = 256;
+const MASK: &str = "***";
+
+/// Hides the app's Secret values, plain and in base64, wherever a webhook or operator echoes them.
+#[derive(Debug, Default)]
+pub struct Mask {
+    values: Vec<String>,
+    /// Built on first use: most runs show no text from the cluster.
+    finder: std::sync::OnceLock<Option<AhoCorasick>>,
+}
+
+impl Mask {
+    pub fn of(manifests: &[Manifest]) -> Self {
+        let mut values = Vec::new();
+        for secret in manifests.iter().filter(|manifest| manifest.id.kind.is("Secret")) {
+            let encoded = secret
+                .body
+                .entries("data")
+                .filter_map(|(_, value)| defects::decode(value.as_str()?));
+            let plain = secret
+                .body
+                .entries("stringData")
+                .filter_map(|(_, value)| Some(value.as_str()?.into()));
+            for bytes in encoded.chain(plain).filter(|bytes: &Vec<u8>| bytes.len() >= SHORTEST) {
+                values.push(defects::encode(&bytes));
+                for line in String::from_utf8_lossy(&bytes).lines().map(str::trim) {
+                    values.extend([line.to_owned(), line.escape_debug().to_string()]);
+                }
+            }
+        }
+        values.retain(|value| value.len() >= SHORTEST);
+        let mut values: Vec<String> = values.iter().flat_map(|value| pieces(value)).collect();
+        values.sort_unstable();
+        values.dedup();
+        Self { values, finder: std::sync::OnceLock::new() }
+    }
+
+    pub fn hide(&self, text: &str) -> String {
+        let build = || {
+            AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&self.values).ok()
+        };
+        let Some(finder) = self.finder.get_or_init(build) else { return MASK.to_owned() };
+        let mut masked = String::new();
+        finder.replace_all_with(text, &mut masked, |_, _, masked| {
+            masked.push_str(if masked.ends_with(MASK) { "" } else { MASK });
+            true
+        });
+        masked
+    }
+}
+
+/// Cuts a long value into pieces, the last of which takes the remainder.
+fn pieces(mut value: &str) -> Vec<String> {
+    let mut pieces = Vec::new();
+    while value.len() > 2 * LONGEST {
+        let (piece, rest) = value.split_at(value.floor_char_boundary(LONGEST));
+        pieces.push(piece.to_owned());
+        value = rest;
+    }
+    pieces.push(value.to_owned());
+    pieces
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_are_hidden_plain_encoded_and_by_line() {
+        let long = "0123456789".repeat(99) + "end";
+        let mask = Mask::of(&crate::manifest::parse(&format!(
+            "{{apiVersion: v1, kind: Secret, metadata: {{name: s}},
+              data: {{a: aHVudGVyMg==}}, stringData: {{b: \"line-one\\nline-two\", c: x, d: {long}}}}}"
+        )));
+        assert_eq!(mask.hide("x hunter2 aHVudGVyMg== line-two"), "x *** *** ***");
+        assert_eq!(mask.hide(&format!("({long})")), "(***)");
+    }
+}

@@ -1,0 +1,45 @@
+//! The built-in kinds that make pods.
+
+use serde_json::Value;
+
+use super::{Manifest, ObjectId};
+use crate::json::Fields;
+
+/// The `metadata` and `spec` of the pods that an object makes.
+pub fn pod_template(manifest: &Manifest) -> Option<&Value> {
+    match manifest.id.kind.built_in()? {
+        "Pod" => Some(&manifest.body),
+        "CronJob" => Some(manifest.body.at("spec.jobTemplate.spec.template")),
+        "Deployment"
+        | "StatefulSet"
+        | "DaemonSet"
+        | "ReplicaSet"
+        | "ReplicationController"
+        | "Job" => Some(manifest.body.at("spec.template")),
+        _ => None,
+    }
+}
+
+/// Whether an object's pods keep running, as those of an operator or a webhook must.
+pub fn keeps_running(manifest: &Manifest) -> bool {
+    let restarts =
+        |pod: &Value| pod.text("spec.restartPolicy").is_none_or(|policy| policy == "Always");
+    !matches!(&*manifest.id.kind.kind, "Job" | "CronJob")
+        && pod_template(manifest).is_some_and(restarts)
+}
+
+/// The account that an object's pods run as.
+pub fn account(manifest: &Manifest) -> Option<ObjectId> {
+    let pod = pod_template(manifest)?;
+    let name = pod.text("spec.serviceAccountName").or(pod.text("spec.serviceAccount"));
+    Some(ObjectId::core("ServiceAccount", manifest.id.namespace(), name.unwrap_or("default")))
+}
+
+/// Whether an object can become ready only after pods exist, which therefore must not wait for it.
+pub fn is_ready_late(manifest: &Manifest) -> bool {
+    match manifest.id.kind.built_in() {
+        Some("Service") => manifest.body.text("spec.type") == Some("LoadBalancer"),
+        Some("Ingress" | "PersistentVolumeClaim") => true,
+        _ => false,
+    }
+}

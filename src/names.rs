@@ -1,0 +1,72 @@
+//! The labels, annotations and other names that toposync puts into a cluster or reads there.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+/// The `apiVersion` of settings and rule packs.
+pub const FORMAT_VERSION: &str = "toposync.dev/v1";
+
+/// The field manager of every apply.
+pub const FIELD_MANAGER: &str = "toposync";
+/// Holds a field that toposync gives up until its controller writes it.
+pub const HANDOVER_MANAGER: &str = "toposync-handover";
+
+/// On every applied object. It narrows lists and watches, and proves nothing.
+pub const APP_LABEL: &str = "toposync.dev/app";
+/// On the Secrets that store an app's inventory.
+pub const INVENTORY_LABEL: &str = "toposync.dev/inventory";
+
+/// Objects that the annotated one does not need after all.
+pub const DROP_NEEDS: &str = "toposync.dev/drop-needs";
+/// Objects that need only exist, not be ready.
+pub const WEAKEN_NEEDS: &str = "toposync.dev/weaken-needs";
+/// `never` makes an object count as ready once it exists.
+pub const WAIT: &str = "toposync.dev/wait";
+/// Marks a pause as toposync's own, which the same run or the next lifts.
+pub const PAUSED: &str = "toposync.dev/paused";
+
+/// The name of an app. It has to fit a label value and an object name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct AppName(String);
+
+#[derive(Debug, thiserror::Error)]
+#[error("a name has 1 to 63 lower-case letters, digits or dashes, and no dash at either end")]
+pub struct BadName;
+
+/// Accepts what Kubernetes accepts as the name of a Namespace.
+pub fn dns_label(text: &str) -> Result<String, BadName> {
+    let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    let fits = (1..=63).contains(&text.len()) && text.bytes().all(allowed);
+    (fits && text.trim_matches('-') == text).then(|| text.to_owned()).ok_or(BadName)
+}
+
+impl AppName {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for AppName {
+    type Err = BadName;
+
+    fn from_str(text: &str) -> Result<Self, BadName> {
+        dns_label(text).map(Self)
+    }
+}
+
+impl TryFrom<String> for AppName {
+    type Error = BadName;
+
+    fn try_from(text: String) -> Result<Self, BadName> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for AppName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

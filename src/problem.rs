@@ -1,0 +1,100 @@
+//! What is wrong with the input, where, and what to do about it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::manifest::{Manifest, ObjectId};
+
+/// A place in the source.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub(crate) struct Origin {
+    pub file: Arc<str>,
+    /// Counted from 1. `None` stands for the file as a whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
+}
+
+impl Origin {
+    pub fn file(file: &str) -> Self {
+        Self { file: file.into(), line: None }
+    }
+
+    pub fn at(&self, line: usize) -> Self {
+        Self { file: self.file.clone(), line: Some(line) }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.line {
+            Some(line) => write!(f, "{}:{line}", self.file),
+            None => f.write_str(&self.file),
+        }
+    }
+}
+
+/// An error that knows what its reader should do next.
+pub(crate) trait Remedy: fmt::Display {
+    fn remedy(&self) -> Option<String>;
+}
+
+/// An error or a warning, ready to show. It never holds the value of a Secret.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Problem {
+    #[serde(flatten)]
+    pub(crate) origin: Option<Origin>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) object: Option<ObjectId>,
+    pub(crate) message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) remedy: Option<String>,
+}
+
+impl Problem {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self { origin: None, object: None, message: message.into(), remedy: None }
+    }
+
+    pub(crate) fn of(error: &impl Remedy) -> Self {
+        Self { remedy: error.remedy(), ..Self::new(error.to_string()) }
+    }
+
+    pub(crate) fn at(self, origin: Origin) -> Self {
+        Self { origin: Some(origin), ..self }
+    }
+
+    pub(crate) fn on(self, object: &ObjectId) -> Self {
+        Self { object: Some(object.clone()), ..self }
+    }
+
+    pub(crate) fn about(self, manifest: &Manifest) -> Self {
+        Self { origin: manifest.origin.clone(), ..self.on(&manifest.id) }
+    }
+
+    pub(crate) fn with_remedy(self, remedy: impl Into<String>) -> Self {
+        Self { remedy: Some(remedy.into()), ..self }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(origin) = &self.origin {
+            write!(f, "{origin}: ")?;
+        }
+        if let Some(object) = &self.object {
+            write!(f, "{object}: ")?;
+        }
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Problem {}
+
+/// Problems gathered over a whole load, so that all are reported together.
+#[derive(Debug, Default)]
+pub(crate) struct Findings {
+    pub errors: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+}

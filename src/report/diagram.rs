@@ -1,0 +1,55 @@
+//! The graph as Mermaid or Graphviz. An arrow points from what comes first to what follows.
+
+use std::collections::BTreeSet;
+
+use crate::graph::{Graph, Need, Phase};
+use crate::text::one_line;
+
+/// First node, second node, and whether the second waits for the first to be ready.
+fn arrows(graph: &Graph, nodes: &BTreeSet<usize>, phase: Phase) -> BTreeSet<(usize, usize, bool)> {
+    let edges =
+        nodes.iter().flat_map(|&from| graph.needs[from].iter().map(move |edge| (from, edge)));
+    let arrow = |(from, edge): (usize, &crate::graph::Edge)| match phase {
+        Phase::Create => (edge.to, from, edge.need == Need::Ready),
+        Phase::Delete => (from, edge.to, false),
+    };
+    edges.filter(|(_, edge)| nodes.contains(&edge.to)).map(arrow).collect()
+}
+
+pub fn mermaid(graph: &Graph, nodes: &BTreeSet<usize>, phase: Phase) -> String {
+    let mut out = String::from("flowchart LR\n");
+    for &node in nodes {
+        // Entity codes keep a name from being read as Markdown, HTML or Mermaid.
+        let escape = |c: char| {
+            if c.is_alphanumeric() || " /.-".contains(c) {
+                c.to_string()
+            } else {
+                format!("#{};", u32::from(c))
+            }
+        };
+        let label: String = graph.nodes[node].to_string().chars().map(escape).collect();
+        let (open, close) = if graph.nodes[node].is_written() { ("[", "]") } else { ("([", "])") };
+        out += &format!("  n{node}{open}\"{label}\"{close}\n");
+    }
+    for (first, second, ready) in arrows(graph, nodes, phase) {
+        out += &format!("  n{first} {} n{second}\n", if ready { "==>|ready|" } else { "-->" });
+    }
+    out
+}
+
+pub fn dot(graph: &Graph, nodes: &BTreeSet<usize>, phase: Phase) -> String {
+    let mut out = String::from("digraph plan {\n  rankdir=LR;\n  node [shape=box];\n");
+    for &node in nodes {
+        let label =
+            one_line(&graph.nodes[node].to_string()).replace('\\', "\\\\").replace('"', "\\\"");
+        let shape = if graph.nodes[node].is_written() { "" } else { ", style=\"rounded,dashed\"" };
+        out += &format!("  n{node} [label=\"{label}\"{shape}];\n");
+    }
+    for (first, second, ready) in arrows(graph, nodes, phase) {
+        out += &format!(
+            "  n{first} -> n{second}{};\n",
+            if ready { " [label=ready, style=bold]" } else { "" }
+        );
+    }
+    out + "}\n"
+}

@@ -1,0 +1,34 @@
+//! Plans, events and problems as terminal text, JSON and diagrams.
+
+pub mod diagram;
+pub mod plan;
+pub mod plan_json;
+pub mod why;
+
+use console::style;
+
+use crate::problem::Problem;
+use crate::text::one_line;
+
+#[derive(Clone, Copy)]
+pub enum Severity {
+    Warning,
+    Error,
+}
+
+/// A problem for standard error: one line, and the remedy on a second.
+pub fn problem(severity: Severity, problem: &Problem) -> String {
+    let label = match severity {
+        Severity::Warning => style("warning:").yellow(),
+        Severity::Error => style("error:").red(),
+    };
+    format!("{} {}", label.bold().for_stderr(), with_remedy(problem))
+}
+
+fn with_remedy(problem: &Problem) -> String {
+    let line = one_line(&problem.to_string());
+    match &problem.remedy {
+        Some(remedy) => format!("{line}\n  hint: {}", one_line(remedy)),
+        None => line,
+    }
+}

@@ -1,0 +1,223 @@
+//! The file format of a rule pack, version 1. `docs/rule-packs.md` describes each field.
+
+use std::collections::BTreeMap;
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use super::Expr;
+use super::path::Paths;
+use crate::manifest::GroupKind;
+use crate::manifest::catalog::Scope;
+use crate::problem::{Origin, Problem};
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Pack {
+    #[serde(default, rename = "apiVersion")]
+    _api_version: IgnoredAny,
+    #[serde(default, rename = "kind")]
+    _kind: IgnoredAny,
+    pub name: String,
+    #[serde(default)]
+    pub ca_injection_annotations: Vec<String>,
+    #[serde(default)]
+    pub fragments: BTreeMap<String, Vec<Reference>>,
+    #[serde(default)]
+    pub rules: Vec<Entry>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Entry {
+    pub group: String,
+    pub kinds: Vec<String>,
+    pub scope: Option<Scope>,
+    #[serde(default)]
+    pub references: Vec<Reference>,
+    #[serde(default)]
+    pub products: Vec<Product>,
+    pub readiness: Option<Readiness>,
+    #[serde(default)]
+    pub skip_wait: Vec<SkipWait>,
+    pub holds_data: Option<HoldsData>,
+}
+
+/// What one object needs of another.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Need {
+    #[default]
+    Exists,
+    Ready,
+}
+
+/// Creation walks edges forwards, deletion backwards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Phase {
+    Create,
+    Delete,
+}
+
+/// `Secret` or `Deployment.apps`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "String")]
+pub struct KindName(pub GroupKind);
+
+impl From<String> for KindName {
+    fn from(text: String) -> Self {
+        Self(GroupKind::parse(&text))
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Reference {
+    pub path: Option<Paths>,
+    /// Target names that no field spells out.
+    pub names: Option<Expr>,
+    /// A fragment, whose paths start at `path`.
+    include: Option<String>,
+    pub to: Option<KindName>,
+    pub need: Need,
+    pub soft: bool,
+    pub reversed: bool,
+    pub only: Option<Phase>,
+    /// The field holds `host:port` pairs instead of a name.
+    pub hosts: bool,
+    pub any_namespace: bool,
+    pub when: Option<Expr>,
+    #[serde(rename = "where")]
+    pub filter: Option<Expr>,
+    /// Makes the target available to the kind's other expressions as `linked.<name>`.
+    pub link: Option<String>,
+    /// A field of the target that the referrer's controller writes.
+    pub controls: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Product {
+    pub kind: KindName,
+    pub names: Expr,
+    pub when: Option<Expr>,
+    /// What to do where the app declares the product too. The first case that applies counts.
+    #[serde(default)]
+    pub if_declared: Vec<IfDeclared>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct IfDeclared {
+    pub when: Option<Expr>,
+    pub warning: String,
+    /// Without a pause, the declared object is applied once its producer is ready.
+    pub pause: Option<Pause>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Pause {
+    pub annotations: BTreeMap<String, String>,
+    pub until: Expr,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Readiness {
+    pub ready: Expr,
+    pub failed: Option<Expr>,
+    pub message: Option<Expr>,
+    #[serde(default)]
+    pub late: bool,
+    /// An object that stays without a status for the grace period counts as ready.
+    #[serde(default)]
+    pub status_optional: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SkipWait {
+    pub when: Expr,
+    pub warning: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct HoldsData {
+    pub what: String,
+    pub unless: Option<Expr>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("a reference needs `to`, and either `path` or `names`")]
+    Incomplete,
+    #[error("no fragment is named `{0}`")]
+    UnknownFragment(String),
+    #[error("the fragment `{0}` includes itself in a loop")]
+    Loop(String),
+}
+
+/// Replaces each `include` with the references of its fragment.
+pub fn expand(
+    references: &[Reference],
+    fragments: &BTreeMap<String, Vec<Reference>>,
+    depth_left: usize,
+) -> Result<Vec<Reference>, Fault> {
+    let mut expanded = Vec::new();
+    for reference in references {
+        let Some(name) = &reference.include else {
+            if reference.to.is_none() || reference.path.is_some() == reference.names.is_some() {
+                return Err(Fault::Incomplete);
+            }
+            expanded.push(reference.clone());
+            continue;
+        };
+        let fragment = fragments.get(name).ok_or_else(|| Fault::UnknownFragment(name.clone()))?;
+        let depth_left = depth_left.checked_sub(1).ok_or_else(|| Fault::Loop(name.clone()))?;
+        for mut inner in expand(fragment, fragments, depth_left)? {
+            if let (Some(prefix), Some(path)) = (&reference.path, &inner.path) {
+                inner.path = Some(prefix.then(path));
+            }
+            inner.soft |= reference.soft;
+            expanded.push(inner);
+        }
+    }
+    Ok(expanded)
+}
+
+impl Pack {
+    /// The expressions that do not compile. `text` is the pack's source, for their lines.
+    pub(super) fn check_expressions(&self, file: &Origin, text: &str) -> Vec<Problem> {
+        let mut all: Vec<Option<&Expr>> = Vec::new();
+        let in_rules = self.rules.iter().flat_map(|entry| &entry.references);
+        for reference in self.fragments.values().flatten().chain(in_rules) {
+            all.extend([&reference.names, &reference.when, &reference.filter].map(Option::as_ref));
+        }
+        for entry in &self.rules {
+            for product in &entry.products {
+                all.extend([Some(&product.names), product.when.as_ref()]);
+                for case in &product.if_declared {
+                    all.extend([case.when.as_ref(), case.pause.as_ref().map(|pause| &pause.until)]);
+                }
+            }
+            if let Some(readiness) = &entry.readiness {
+                all.extend([
+                    Some(&readiness.ready),
+                    readiness.failed.as_ref(),
+                    readiness.message.as_ref(),
+                ]);
+            }
+            all.extend(entry.skip_wait.iter().map(|skip| Some(&skip.when)));
+            all.push(entry.holds_data.as_ref().and_then(|data| data.unless.as_ref()));
+        }
+        let broken = all.into_iter().flatten().filter_map(|expr| {
+            let message = format!("`{expr}` is not valid CEL: {}", expr.compile_error()?);
+            let line = text.lines().position(|line| line.contains(&expr.to_string()));
+            Some(Problem::new(message).at(line.map_or(file.clone(), |index| file.at(index + 1))))
+        });
+        broken.collect()
+    }
+}

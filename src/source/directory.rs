@@ -1,0 +1,77 @@
+//! A directory, read as it is.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::{Entry, Snapshot, Tree, TreeError, TreePath};
+
+struct Directory {
+    root: PathBuf,
+    working_directory: Option<PathBuf>,
+}
+
+/// Inside a Git work tree, links and bases may reach all of it, as they could in a commit.
+pub fn open(location: &Path) -> io::Result<(Snapshot, TreePath)> {
+    let start = location.canonicalize()?;
+    let own = if start.is_dir() { &start } else { start.parent().unwrap_or(&start) };
+    let root = own.ancestors().find(|directory| directory.join(".git").exists()).unwrap_or(own);
+    let base = start.strip_prefix(root).unwrap_or(&start).iter();
+    let base = base.fold(TreePath::default(), |path, part| path.join(&part.to_string_lossy()));
+    let tree =
+        Directory { root: root.to_owned(), working_directory: Path::new(".").canonicalize().ok() };
+    Ok((Snapshot::new(tree, start.display().to_string(), None), base))
+}
+
+fn unreadable(error: io::Error) -> TreeError {
+    TreeError::Unreadable { reason: error.to_string(), remedy: None }
+}
+
+impl Tree for Directory {
+    fn entry(&self, path: &TreePath) -> Result<Option<Entry>, TreeError> {
+        // A commit has no `.git` either, and this one may hold credentials.
+        if path.as_str().split('/').any(|part| part.eq_ignore_ascii_case(".git")) {
+            return Ok(None);
+        }
+        let path = self.root.join(path.as_str());
+        let metadata = match fs::symlink_metadata(&path) {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::InvalidFilename
+                ) =>
+            {
+                return Ok(None);
+            }
+            result => result.map_err(unreadable)?,
+        };
+        Ok(Some(match metadata.file_type() {
+            kind if kind.is_dir() => Entry::Directory,
+            kind if kind.is_file() => Entry::File { size: metadata.len() },
+            kind if kind.is_symlink() => Entry::Link {
+                target: fs::read_link(path).map_err(unreadable)?.to_string_lossy().into(),
+            },
+            _ => return Err(TreeError::NotAFile),
+        }))
+    }
+
+    fn list(&self, directory: &TreePath) -> Result<Vec<String>, TreeError> {
+        let entries = fs::read_dir(self.root.join(directory.as_str())).map_err(unreadable)?;
+        entries
+            .map(|entry| Ok(entry.map_err(unreadable)?.file_name().to_string_lossy().into()))
+            .collect()
+    }
+
+    fn read(&self, file: &TreePath) -> Result<Vec<u8>, TreeError> {
+        fs::read(self.root.join(file.as_str())).map_err(unreadable)
+    }
+
+    fn display(&self, path: &TreePath) -> String {
+        let full = self.root.join(path.as_str());
+        let short =
+            self.working_directory.as_ref().and_then(|directory| full.strip_prefix(directory).ok());
+        match short.unwrap_or(&full).display().to_string() {
+            here if here.is_empty() => ".".to_owned(),
+            shown => shown,
+        }
+    }
+}

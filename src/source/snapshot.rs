@@ -1,0 +1,158 @@
+//! A tree of files, with links resolved inside the tree and never on the host.
+
+use std::fmt;
+
+use crate::problem::Remedy;
+
+/// As many links as Linux follows in one path.
+const MAX_LINKS: usize = 40;
+const MAX_FILE_SIZE: u64 = 64 << 20;
+
+/// A path from the root of a tree, with `/` between its parts. The root is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TreePath(String);
+
+impl TreePath {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn join(&self, name: &str) -> Self {
+        match (self.0.as_str(), name) {
+            (_, "" | ".") => self.clone(),
+            ("", _) => Self(name.to_owned()),
+            (parent, _) => Self(format!("{parent}/{name}")),
+        }
+    }
+
+    pub fn parent(&self) -> Option<Self> {
+        (!self.0.is_empty())
+            .then(|| Self(self.0.rsplit_once('/').map_or("", |(parent, _)| parent).to_owned()))
+    }
+}
+
+impl fmt::Display for TreePath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.0.is_empty() { "." } else { &self.0 })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Entry {
+    File { size: u64 },
+    Directory,
+    Link { target: String },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum TreeError {
+    #[error("it leads out of the source")]
+    Escapes,
+    #[error("its links form a loop")]
+    Loop,
+    #[error("the file is larger than {} MiB", MAX_FILE_SIZE >> 20)]
+    TooLarge,
+    #[error("it is not a regular file")]
+    NotAFile,
+    #[error("it does not exist")]
+    Missing,
+    #[error("it cannot be read: {reason}")]
+    Unreadable { reason: String, remedy: Option<String> },
+}
+
+impl Remedy for TreeError {
+    fn remedy(&self) -> Option<String> {
+        match self {
+            Self::Escapes => Some("move the target into the repository; outside Git, give a higher directory as SOURCE, with --path".into()),
+            Self::TooLarge => Some("split it, or list it under `exclude` in .toposync.yaml".into()),
+            Self::Loop | Self::NotAFile | Self::Missing => Some("correct it, or list it under `exclude` in .toposync.yaml".into()),
+            Self::Unreadable { remedy, .. } => remedy.clone(),
+        }
+    }
+}
+
+/// Raw access to files. No part of a path but the last is ever a link.
+pub trait Tree {
+    /// `None` only where the path is known not to exist.
+    fn entry(&self, path: &TreePath) -> Result<Option<Entry>, TreeError>;
+    fn list(&self, directory: &TreePath) -> Result<Vec<String>, TreeError>;
+    fn read(&self, file: &TreePath) -> Result<Vec<u8>, TreeError>;
+
+    /// The path as its reader would type it.
+    fn display(&self, path: &TreePath) -> String {
+        path.to_string()
+    }
+}
+
+pub struct Snapshot {
+    tree: Box<dyn Tree>,
+    /// The URL or directory, without credentials.
+    pub location: String,
+    /// The commit. `None` for a directory that is read as it is.
+    pub revision: Option<String>,
+}
+
+impl Snapshot {
+    pub fn new(tree: impl Tree + 'static, location: String, revision: Option<String>) -> Self {
+        Self { tree: Box::new(tree), location, revision }
+    }
+
+    pub fn description(&self) -> String {
+        match &self.revision {
+            Some(revision) => format!("{} at {revision:.10}", self.location),
+            None => self.location.clone(),
+        }
+    }
+
+    pub fn display(&self, path: &TreePath) -> String {
+        self.tree.display(path)
+    }
+
+    /// Follows `relative` from a resolved directory, to a file or directory that is no link.
+    pub fn resolve(
+        &self,
+        from: &TreePath,
+        relative: &str,
+    ) -> Result<Option<(TreePath, Entry)>, TreeError> {
+        let parts_of = |text: &str| match text.starts_with('/') {
+            true => Err(TreeError::Escapes),
+            false => Ok(text.rsplit('/').map(str::to_owned).collect::<Vec<_>>()),
+        };
+        let (mut place, mut parts, mut links) = (from.clone(), parts_of(relative)?, 0);
+        while let Some(part) = parts.pop() {
+            if part == ".." {
+                place = place.parent().ok_or(TreeError::Escapes)?;
+                continue;
+            }
+            let next = place.join(&part);
+            match self.tree.entry(&next)? {
+                Some(Entry::Directory) => place = next,
+                Some(Entry::Link { .. }) if links == MAX_LINKS => return Err(TreeError::Loop),
+                Some(Entry::Link { target }) => {
+                    links += 1;
+                    parts.extend(parts_of(&target)?);
+                }
+                Some(file) if parts.is_empty() => return Ok(Some((next, file))),
+                _ => return Ok(None),
+            }
+        }
+        Ok(Some((place, Entry::Directory)))
+    }
+
+    /// The names in a resolved directory, sorted.
+    pub fn list(&self, directory: &TreePath) -> Result<Vec<String>, TreeError> {
+        let mut names = self.tree.list(directory)?;
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    /// The content of a resolved file.
+    pub fn read(&self, file: &TreePath) -> Result<Vec<u8>, TreeError> {
+        match self.tree.entry(file)? {
+            Some(Entry::File { size }) if size > MAX_FILE_SIZE => Err(TreeError::TooLarge),
+            Some(Entry::File { .. }) => self.tree.read(file),
+            Some(_) => Err(TreeError::NotAFile),
+            None => Err(TreeError::Missing),
+        }
+    }
+}

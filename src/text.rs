@@ -1,0 +1,48 @@
+//! Phrases that messages are built from.
+
+use std::fmt::Display;
+
+/// `1 object`, `2 objects`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `a, b, c and 4 more`.
+pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<String> = items.by_ref().take(most).map(|item| item.to_string()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        rest => format!("{} and {rest} more", shown.join(", ")),
+    }
+}
+
+/// Text from a manifest or a cluster as one line that cannot steer a terminal or forge a log line.
+pub fn one_line(text: &str) -> String {
+    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut line = String::with_capacity(text.len());
+    for c in text.chars() {
+        match c {
+            '\n' | '\t' => line.push(' '),
+            c if c.is_control() || reorders(c) => line.extend(c.escape_default()),
+            c => line.push(c),
+        }
+    }
+    line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_stay_text() {
+        assert_eq!(one_line("a\n\u{1b}[2Jb\r"), "a \\u{1b}[2Jb\\r");
+    }
+
+    #[test]
+    fn long_lists_are_cut() {
+        assert_eq!(some_of(1..=2, 2), "1, 2");
+        assert_eq!(some_of(1..=5, 2), "1, 2 and 3 more");
+    }
+}
