@@ -75,9 +75,11 @@ pub fn insert(value: &mut Value, path: &str, key: &str, new: impl Into<Value>) {
     as_map(parent)[key] = new.into();
 }
 
-/// An object that holds nothing but `value` at a dotted path.
-pub fn nested(path: &str, value: Value) -> Value {
-    path.rsplit('.').fold(value, |inner, key| Map::from_iter([(key.to_owned(), inner)]).into())
+/// Copies the field at a dotted path, if `from` has it.
+pub fn copy(from: &Value, to: &mut Value, path: &str) {
+    if !from.at(path).is_null() {
+        *path.split('.').fold(to, |value, key| &mut as_map(value)[key]) = from.at(path).clone();
+    }
 }
 
 fn as_map(value: &mut Value) -> &mut Value {

@@ -7,11 +7,16 @@
 mod app;
 mod cli;
 mod cluster;
+mod engine;
 mod graph;
+mod health;
+mod inventory;
 mod json;
+mod live;
 mod manifest;
 mod names;
 mod own_file;
+mod plan;
 mod problem;
 mod report;
 mod rules;

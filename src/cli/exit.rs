@@ -3,6 +3,8 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use crate::engine::Halt;
+use crate::engine::event::Outcome;
 use crate::problem::Problem;
 use crate::report::{self, Severity};
 
@@ -21,28 +23,20 @@ impl From<Exit> for ExitCode {
     }
 }
 
-pub struct Failure {
-    pub exit: Exit,
-    pub problems: Vec<Problem>,
-}
-
-impl From<Vec<Problem>> for Failure {
-    fn from(problems: Vec<Problem>) -> Self {
-        Self { exit: Exit::BadInput, problems }
+impl From<Outcome> for Exit {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Done => Self::Done,
+            Outcome::Rejected => Self::BadInput,
+            Outcome::Failed | Outcome::TimedOut | Outcome::Interrupted => Self::Failed,
+            Outcome::Held => Self::Held,
+        }
     }
 }
 
-impl From<Problem> for Failure {
-    fn from(problem: Problem) -> Self {
-        vec![problem].into()
-    }
-}
-
-impl Failure {
-    pub fn report(self) -> Exit {
-        tell(Severity::Error, &self.problems);
-        self.exit
-    }
+pub fn report(halt: Halt) -> Exit {
+    tell(Severity::Error, &halt.problems);
+    halt.outcome.into()
 }
 
 pub fn tell(severity: Severity, problems: &[Problem]) {
@@ -52,18 +46,18 @@ pub fn tell(severity: Severity, problems: &[Problem]) {
 }
 
 /// Writes a command's result. A reader that has gone, as `head` does, is no error.
-pub fn print(text: &str) -> Result<Exit, Failure> {
+pub fn print(text: &str) -> Result<Exit, Halt> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Failure {
-            exit: Exit::Failed,
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Halt {
+            outcome: Outcome::Failed,
             problems: vec![Problem::new(format!("cannot write the output: {error}"))],
         }),
         _ => Ok(Exit::Done),
     }
 }
 
-pub fn print_json(value: &impl serde::Serialize) -> Result<Exit, Failure> {
+pub fn print_json(value: &impl serde::Serialize) -> Result<Exit, Halt> {
     let text =
         serde_json::to_string_pretty(value).map_err(|error| Problem::new(error.to_string()))?;
     print(&(text + "\n"))

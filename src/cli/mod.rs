@@ -4,13 +4,17 @@ mod exit;
 mod options;
 mod plan;
 mod render;
+mod running;
+mod status;
+mod sync;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use exit::{Exit, Failure};
+use crate::engine::Halt;
+use exit::Exit;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -32,6 +36,8 @@ struct Cli {
 enum Command {
     Plan(plan::Args),
     Render(render::Args),
+    Sync(sync::Args),
+    Status(status::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(toposync completions bash)")]
     Completions {
@@ -51,12 +57,14 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     let result = match cli.command {
         Command::Plan(args) => plan::run(&args),
         Command::Render(args) => render::run(&args),
+        Command::Sync(args) => sync::run(&args),
+        Command::Status(args) => status::run(&args),
         Command::Completions { shell } => completions(shell),
     };
-    result.unwrap_or_else(Failure::report).into()
+    result.unwrap_or_else(exit::report).into()
 }
 
-fn completions(shell: clap_complete::Shell) -> Result<Exit, Failure> {
+fn completions(shell: clap_complete::Shell) -> Result<Exit, Halt> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "toposync", &mut script);
     exit::print(&String::from_utf8_lossy(&script))

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::exit::Failure;
 use crate::app::App;
 use crate::app::settings::Settings;
 use crate::cluster::Target;
+use crate::engine::Halt;
 use crate::names;
 use crate::problem::Problem;
 use crate::source::Source;
@@ -38,6 +38,29 @@ pub struct ClusterArgs {
     context: Option<String>,
 }
 
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct StateArgs {
+    /// The namespace that holds inventories and locks
+    #[arg(
+        long = "state-namespace",
+        id = "state-namespace",
+        value_name = "NAMESPACE",
+        env = "TOPOSYNC_STATE_NAMESPACE"
+    )]
+    #[arg(default_value = "toposync-system", value_parser = names::dns_label)]
+    pub namespace: String,
+    #[command(flatten)]
+    pub cluster: ClusterArgs,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
 impl ClusterArgs {
     pub fn target(&self) -> Target {
         Target { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }
@@ -46,7 +69,7 @@ impl ClusterArgs {
 
 impl SourceArgs {
     /// Loads the app. The kubeconfig is read for its namespace, but no cluster is called.
-    pub fn load(&self, target: &Target) -> Result<(App, Settings), Failure> {
+    pub fn load(&self, target: &Target) -> Result<(App, Settings), Halt> {
         let source = Source {
             location: self.location.clone(),
             reference: self.reference.clone(),

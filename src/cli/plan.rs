@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::exit::{self, Exit, Failure};
+use super::exit::{self, Exit};
 use super::options::{ClusterArgs, SourceArgs};
 use crate::app::App;
+use crate::engine::Halt;
 use crate::graph::{Graph, Phase};
 use crate::manifest::{Pattern, defects};
 use crate::problem::Problem;
@@ -45,7 +46,7 @@ enum Format {
     Dot,
 }
 
-pub fn run(args: &Args) -> Result<Exit, Failure> {
+pub fn run(args: &Args) -> Result<Exit, Halt> {
     let (app, _) = args.source.load(&args.cluster.target())?;
     let phase = if args.delete { Phase::Delete } else { Phase::Create };
     let graph = app.graph(phase)?;

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::exit::{self, Exit, Failure};
+use super::exit::{self, Exit};
 use super::options::{ClusterArgs, SourceArgs};
+use crate::engine::Halt;
 use crate::graph::Phase;
 use crate::manifest::{emit, normalize};
 use crate::report::Severity;
@@ -33,7 +34,7 @@ enum Format {
     Json,
 }
 
-pub fn run(args: &Args) -> Result<Exit, Failure> {
+pub fn run(args: &Args) -> Result<Exit, Halt> {
     let (mut app, settings) = args.source.load(&args.cluster.target())?;
     let order = app.graph(Phase::Create)?.steps(Phase::Create).concat();
     exit::tell(Severity::Warning, &app.warnings);

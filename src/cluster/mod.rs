@@ -1,5 +1,17 @@
 //! The API server: discovery, reads, writes and watches.
 
+mod client;
+mod discovery;
+mod error;
+mod objects;
 mod target;
+pub mod watch;
 
+pub use client::{Cluster, backoff};
+pub use discovery::{Discovery, Resource};
+pub use error::ApiError;
+pub use objects::{Applied, Filter, Query};
 pub use target::Target;
+
+/// How many requests one run has in flight at most, watches aside.
+pub const CONCURRENCY: usize = 16;

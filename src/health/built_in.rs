@@ -52,11 +52,15 @@ fn replicas(object: &Value) -> i64 {
 fn deployment(object: &Value) -> Health {
     let wanted = replicas(object);
     let paused = object.is_true("spec.paused");
-    let old = object.int("status.replicas").unwrap_or(0) - object.int("status.updatedReplicas").unwrap_or(0);
-    let goals = [("updatedReplicas", wanted, "updated"), ("availableReplicas", wanted, "available")];
+    let old = object.int("status.replicas").unwrap_or(0)
+        - object.int("status.updatedReplicas").unwrap_or(0);
+    let goals =
+        [("updatedReplicas", wanted, "updated"), ("availableReplicas", wanted, "available")];
     // A paused Deployment rolls nothing out, so there is nothing to wait for.
     match rollout(object, if paused { &[] } else { &goals }) {
-        Health::Ready if old > 0 && !paused => Health::Progressing(format!("{old} of its pods still run the old version")),
+        Health::Ready if old > 0 && !paused => {
+            Health::Progressing(format!("{old} of its pods still run the old version"))
+        }
         health => health,
     }
 }
@@ -67,13 +71,23 @@ fn stateful_set(object: &Value) -> Health {
         Some("OnDelete") => 0,
         _ => wanted - object.int("spec.updateStrategy.rollingUpdate.partition").unwrap_or(0),
     };
-    rollout(object, &[("updatedReplicas", to_update, "updated"), ("availableReplicas", wanted, "available")])
+    rollout(
+        object,
+        &[("updatedReplicas", to_update, "updated"), ("availableReplicas", wanted, "available")],
+    )
 }
 
 fn daemon_set(object: &Value) -> Health {
     let wanted = object.int("status.desiredNumberScheduled").unwrap_or(0);
-    let to_update = if object.text("spec.updateStrategy.type") == Some("OnDelete") { 0 } else { wanted };
-    rollout(object, &[("updatedNumberScheduled", to_update, "updated"), ("numberAvailable", wanted, "available")])
+    let to_update =
+        if object.text("spec.updateStrategy.type") == Some("OnDelete") { 0 } else { wanted };
+    rollout(
+        object,
+        &[
+            ("updatedNumberScheduled", to_update, "updated"),
+            ("numberAvailable", wanted, "available"),
+        ],
+    )
 }
 
 fn replica_set(object: &Value) -> Health {
@@ -83,16 +97,28 @@ fn replica_set(object: &Value) -> Health {
 fn job(object: &Value) -> Health {
     match object.condition("Failed").filter(|_| object.condition_holds("Failed")) {
         Some(failed) => Health::Failed(conditions::summary(failed)),
-        None => ready_if(object.condition_holds("Complete") || object.is_true("spec.suspend"), "it has not completed"),
+        None => ready_if(
+            object.condition_holds("Complete") || object.is_true("spec.suspend"),
+            "it has not completed",
+        ),
     }
 }
 
 fn pod(object: &Value) -> Health {
     match object.text("status.phase") {
         Some("Succeeded") => Health::Ready,
-        Some("Failed") => Health::Failed(super::cause::pod_trouble(object).unwrap_or_else(|| "the pod failed".into())),
-        _ if object.condition_holds("Ready") && object.text("spec.restartPolicy").is_none_or(|policy| policy == "Always") => Health::Ready,
-        phase => Health::Progressing(super::cause::pod_trouble(object).unwrap_or_else(|| format!("the pod is {}", phase.unwrap_or("Pending")))),
+        Some("Failed") => Health::Failed(
+            super::cause::pod_trouble(object).unwrap_or_else(|| "the pod failed".into()),
+        ),
+        _ if object.condition_holds("Ready")
+            && object.text("spec.restartPolicy").is_none_or(|policy| policy == "Always") =>
+        {
+            Health::Ready
+        }
+        phase => Health::Progressing(
+            super::cause::pod_trouble(object)
+                .unwrap_or_else(|| format!("the pod is {}", phase.unwrap_or("Pending"))),
+        ),
     }
 }
 
@@ -110,6 +136,8 @@ fn claim(object: &Value) -> Health {
 
 /// Until its usage is counted, a quota rejects everything that it covers.
 fn quota(object: &Value) -> Health {
-    let counted = object.entries("spec.hard").all(|(name, limit)| object.at("status.hard").get(name) == Some(limit));
+    let counted = object
+        .entries("spec.hard")
+        .all(|(name, limit)| object.at("status.hard").get(name) == Some(limit));
     ready_if(counted, "its usage has not been counted")
 }

@@ -20,24 +20,43 @@ impl Surroundings {
     pub fn cause(&self, judge: Judge<'_>, root: &Manifest, kin: &[&str]) -> Option<String> {
         let mut family = self.descendants(root, kin);
         // A pending claim keeps its pod from being scheduled, so it is the deeper cause.
-        let volumes = family.iter().chain([&root]).flat_map(|member| member.body.items("spec.volumes"));
-        let claims: HashSet<&str> = volumes.filter_map(|volume| volume.text("persistentVolumeClaim.claimName")).collect();
-        family.extend(self.objects.iter().filter(|object| object.id.kind.is("PersistentVolumeClaim") && claims.contains(&*object.id.name)));
+        let volumes =
+            family.iter().chain([&root]).flat_map(|member| member.body.items("spec.volumes"));
+        let claims: HashSet<&str> =
+            volumes.filter_map(|volume| volume.text("persistentVolumeClaim.claimName")).collect();
+        family.extend(self.objects.iter().filter(|object| {
+            object.id.kind.is("PersistentVolumeClaim") && claims.contains(&*object.id.name)
+        }));
 
         let unready = |object: &&Manifest| {
             object.body.at("metadata.deletionTimestamp").is_null()
-                && matches!(judge.health(&object.id.kind, &object.body), Health::Progressing(_) | Health::Failed(_))
+                && matches!(
+                    judge.health(&object.id.kind, &object.body),
+                    Health::Progressing(_) | Health::Failed(_)
+                )
         };
-        let deepest = family.into_iter().rev().filter(unready).find_map(|object| Some(format!("{}: {}", object.id, self.trouble(object)?)));
+        let deepest = family
+            .into_iter()
+            .rev()
+            .filter(unready)
+            .find_map(|object| Some(format!("{}: {}", object.id, self.trouble(object)?)));
         deepest.or_else(|| self.trouble(root))
     }
 
     /// Children before grandchildren. Any owner reference counts, not only a controller's.
     fn descendants(&self, root: &Manifest, kin: &[&str]) -> Vec<&Manifest> {
-        let mut owners: HashSet<&str> = kin.iter().copied().chain(root.body.text("metadata.uid")).collect();
-        let (mut family, mut rest): (Vec<&Manifest>, Vec<&Manifest>) = (Vec::new(), self.objects.iter().collect());
+        let mut owners: HashSet<&str> =
+            kin.iter().copied().chain(root.body.text("metadata.uid")).collect();
+        let (mut family, mut rest): (Vec<&Manifest>, Vec<&Manifest>) =
+            (Vec::new(), self.objects.iter().collect());
         loop {
-            let owned = |object: &&Manifest| object.body.items("metadata.ownerReferences").iter().any(|owner| owner.text("uid").is_some_and(|uid| owners.contains(uid)));
+            let owned = |object: &&Manifest| {
+                object
+                    .body
+                    .items("metadata.ownerReferences")
+                    .iter()
+                    .any(|owner| owner.text("uid").is_some_and(|uid| owners.contains(uid)))
+            };
             let children: Vec<&Manifest> = rest.extract_if(.., |object| owned(object)).collect();
             if children.is_empty() {
                 return family;
@@ -63,24 +82,42 @@ impl Surroundings {
     }
 
     fn last_warning(&self, object: &Value) -> Option<String> {
-        let about = self.events.iter().filter(|event| event.at("involvedObject.uid") == object.at("metadata.uid"));
-        let last = about.max_by_key(|event| event.text("lastTimestamp").or(event.text("eventTime")))?;
-        Some(format!("{}: {}", last.text("reason").unwrap_or("Warning"), last.text("message").unwrap_or_default()))
+        let about = self
+            .events
+            .iter()
+            .filter(|event| event.at("involvedObject.uid") == object.at("metadata.uid"));
+        let last =
+            about.max_by_key(|event| event.text("lastTimestamp").or(event.text("eventTime")))?;
+        Some(format!(
+            "{}: {}",
+            last.text("reason").unwrap_or("Warning"),
+            last.text("message").unwrap_or_default()
+        ))
     }
 }
 
 pub(super) fn pod_trouble(pod: &Value) -> Option<String> {
-    if let Some(unscheduled) = pod.condition("PodScheduled").filter(|condition| condition["status"] == "False") {
+    if let Some(unscheduled) =
+        pod.condition("PodScheduled").filter(|condition| condition["status"] == "False")
+    {
         return Some(conditions::summary(unscheduled));
     }
-    let mut containers = pod.items("status.initContainerStatuses").iter().chain(pod.items("status.containerStatuses"));
+    let mut containers = pod
+        .items("status.initContainerStatuses")
+        .iter()
+        .chain(pod.items("status.containerStatuses"));
     containers.find_map(|container| {
         let name = container.text("name")?;
         if let Some(code) = container.int("state.terminated.exitCode").filter(|&code| code != 0) {
             return Some(format!("container {name} exited with code {code}"));
         }
-        let reason = container.text("state.waiting.reason").filter(|reason| !matches!(*reason, "ContainerCreating" | "PodInitializing"))?;
-        let message = container.text("state.waiting.message").map(|message| format!(": {message}")).unwrap_or_default();
+        let reason = container
+            .text("state.waiting.reason")
+            .filter(|reason| !matches!(*reason, "ContainerCreating" | "PodInitializing"))?;
+        let message = container
+            .text("state.waiting.message")
+            .map(|message| format!(": {message}"))
+            .unwrap_or_default();
         Some(format!("container {name} is in {reason}{message}"))
     })
 }

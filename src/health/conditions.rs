@@ -18,7 +18,9 @@ pub fn has_status(object: &Value) -> bool {
 
 /// Whether `holder`, a status or a condition, describes an earlier generation.
 pub fn is_stale(object: &Value, holder: &Value) -> bool {
-    holder.int("observedGeneration").is_some_and(|seen| Some(seen) < object.int("metadata.generation"))
+    holder
+        .int("observedGeneration")
+        .is_some_and(|seen| Some(seen) < object.int("metadata.generation"))
 }
 
 pub fn by_convention(object: &Value) -> Health {
@@ -26,15 +28,21 @@ pub fn by_convention(object: &Value) -> Health {
         return Health::Silent;
     }
     let deciding = POSITIVE.iter().find_map(|name| object.condition(name));
-    if is_stale(object, &object["status"]) || deciding.is_some_and(|condition| is_stale(object, condition)) {
+    if is_stale(object, &object["status"])
+        || deciding.is_some_and(|condition| is_stale(object, condition))
+    {
         return Health::Progressing(UNSEEN.into());
     }
-    let bad = deciding.filter(|condition| condition["status"] != "True").or_else(|| negative(object));
+    let bad =
+        deciding.filter(|condition| condition["status"] != "True").or_else(|| negative(object));
     bad.map_or(Health::Ready, |condition| Health::Progressing(summary(condition)))
 }
 
 fn negative(object: &Value) -> Option<&Value> {
-    NEGATIVE.iter().find(|name| object.condition_holds(name)).and_then(|name| object.condition(name))
+    NEGATIVE
+        .iter()
+        .find(|name| object.condition_holds(name))
+        .and_then(|name| object.condition(name))
 }
 
 /// The best guess at why an object is not ready.
@@ -42,19 +50,34 @@ pub fn describe(object: &Value) -> String {
     if !has_status(object) {
         return "no controller has reported on it yet".into();
     }
-    let mut telling = object.items("status.conditions").iter().filter(|condition| condition["type"] != "Warning");
+    let mut telling =
+        object.items("status.conditions").iter().filter(|condition| condition["type"] != "Warning");
     let unmet = telling.clone().find(|condition| condition["status"] != "True");
     match negative(object).or(unmet) {
         Some(condition) => summary(condition),
-        None if is_stale(object, &object["status"]) => UNSEEN.into(),
-        None => telling.next_back().map_or("its status does not say that it is ready".into(), summary),
+        None if telling
+            .clone()
+            .chain([&object["status"]])
+            .any(|holder| is_stale(object, holder)) =>
+        {
+            UNSEEN.into()
+        }
+        None => {
+            telling.next_back().map_or("its status does not say that it is ready".into(), summary)
+        }
     }
 }
 
 /// `Ready=False (Reason: message)`.
 pub fn summary(condition: &Value) -> String {
-    let state = format!("{}={}", condition.text("type").unwrap_or("?"), condition.text("status").unwrap_or("?"));
-    match ["reason", "message"].iter().filter_map(|field| condition.text(field)).collect::<Vec<_>>()[..] {
+    let state = format!(
+        "{}={}",
+        condition.text("type").unwrap_or("?"),
+        condition.text("status").unwrap_or("?")
+    );
+    match ["reason", "message"].iter().filter_map(|field| condition.text(field)).collect::<Vec<_>>()
+        [..]
+    {
         [] => state,
         ref details => format!("{state} ({})", details.join(": ")),
     }

@@ -3,6 +3,7 @@
 mod built_in;
 pub mod cause;
 mod conditions;
+pub mod removal;
 #[cfg(test)]
 mod tests;
 
@@ -35,19 +36,18 @@ pub struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    /// Whether objects of a kind can be anything but ready, and so are worth a watch.
-    pub fn has_status(&self, kind: &GroupKind) -> bool {
-        self.rules.readiness(kind).is_some() || kind.built_in().is_none_or(|kind| built_in::check_for(kind).is_some())
-    }
-
     pub fn health(&self, kind: &GroupKind, object: &Value) -> Health {
         if !object.at("metadata.deletionTimestamp").is_null() {
             return Health::Progressing("it is being deleted".into());
         }
         match (self.rules.readiness(kind), kind.built_in()) {
             (Some(readiness), _) => by_rule(readiness, object),
-            (None, Some("PersistentVolumeClaim")) if self.awaits_first_consumer(object) => Health::Ready,
-            (None, Some(kind)) => built_in::check_for(kind).map_or(Health::Ready, |check| check(object)),
+            (None, Some("PersistentVolumeClaim")) if self.awaits_first_consumer(object) => {
+                Health::Ready
+            }
+            (None, Some(kind)) => {
+                built_in::check_for(kind).map_or(Health::Ready, |check| check(object))
+            }
             (None, None) => conditions::by_convention(object),
         }
     }
@@ -56,7 +56,9 @@ impl Judge<'_> {
     fn awaits_first_consumer(&self, claim: &Value) -> bool {
         claim.text("status.phase") == Some("Pending")
             && claim.annotation("volume.kubernetes.io/selected-node").is_none()
-            && claim.text("spec.storageClassName").is_some_and(|class| self.late_binding_classes.contains(class))
+            && claim
+                .text("spec.storageClassName")
+                .is_some_and(|class| self.late_binding_classes.contains(class))
     }
 }
 

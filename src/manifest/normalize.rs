@@ -52,6 +52,28 @@ pub fn set_namespace(body: &mut Value, namespace: Option<&str>) {
     }
 }
 
+/// Removes the field that the server names as in `spec.items[0].size`, if it is null.
+pub fn drop_null(value: &mut Value, field: &str) -> bool {
+    match value {
+        Value::Object(map) if map.get(field).is_some_and(Value::is_null) => {
+            map.remove(field).is_some()
+        }
+        // A key may itself hold dots, so each is tried as a prefix.
+        Value::Object(map) => map.iter_mut().any(|(key, child)| {
+            let rest = field.strip_prefix(key.as_str()).filter(|rest| rest.starts_with(['.', '[']));
+            rest.is_some_and(|rest| drop_null(child, rest.trim_start_matches('.')))
+        }),
+        Value::Array(items) => {
+            let step = field.strip_prefix('[').and_then(|rest| rest.split_once(']'));
+            let item = step.and_then(|(index, rest)| {
+                Some((items.get_mut(index.parse::<usize>().ok()?)?, rest))
+            });
+            item.is_some_and(|(item, rest)| drop_null(item, rest.trim_start_matches('.')))
+        }
+        _ => false,
+    }
+}
+
 /// The server never stores `stringData`, so it could not remove a key that leaves it.
 fn fold_string_data(secret: &mut Value) {
     let Some(Value::Object(plain)) = json::remove(secret, "stringData") else { return };

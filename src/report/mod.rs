@@ -3,6 +3,9 @@
 pub mod diagram;
 pub mod plan;
 pub mod plan_json;
+pub mod progress;
+pub mod status;
+pub mod summary;
 pub mod why;
 
 use console::style;

@@ -37,6 +37,9 @@ pub struct Entry {
     pub references: Vec<Reference>,
     #[serde(default)]
     pub products: Vec<Product>,
+    /// Custom kinds through which it owns its pods, for following a stall to its cause.
+    #[serde(default)]
+    pub owns: Vec<KindName>,
     pub readiness: Option<Readiness>,
     #[serde(default)]
     pub skip_wait: Vec<SkipWait>,

@@ -52,6 +52,7 @@ pub struct KindRules {
     scope: Option<Scope>,
     pub references: Vec<Sourced<Reference>>,
     pub products: Vec<Sourced<Product>>,
+    pub owns: Vec<GroupKind>,
     pub readiness: Option<Readiness>,
     pub skip_wait: Vec<SkipWait>,
     pub holds_data: Option<format::HoldsData>,
@@ -66,8 +67,10 @@ pub struct Rules {
 
 impl Rules {
     #[cfg(test)]
-    pub fn built_in() -> Self {
-        Self::load(&[]).unwrap()
+    pub fn built_in() -> &'static Self {
+        static RULES: std::sync::LazyLock<Rules> =
+            std::sync::LazyLock::new(|| Rules::load(&[]).unwrap());
+        &RULES
     }
 
     /// The built-in packs and the user's. One of the same name replaces a built-in pack.
@@ -124,6 +127,7 @@ impl Rules {
                         .iter()
                         .map(|rule| Sourced { pack: name.clone(), rule: rule.clone() }),
                 );
+                rules.owns.extend(entry.owns.iter().map(|kind| kind.0.clone()));
                 rules.skip_wait.extend(entry.skip_wait.iter().cloned());
                 rules.scope = entry.scope.or(rules.scope);
                 rules.readiness = entry.readiness.clone().or(rules.readiness.take());

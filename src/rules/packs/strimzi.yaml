@@ -32,6 +32,10 @@ rules:
         warning: its reconciliation is paused, so it is not waited for
 
   - group: kafka.strimzi.io
+    kinds: [Kafka, KafkaConnect, KafkaMirrorMaker2]
+    owns: [StrimziPodSet.core.strimzi.io]
+
+  - group: kafka.strimzi.io
     kinds: [KafkaNodePool]
     references:
       # A Kafka without pools is invalid, while a pool without its Kafka merely idles.

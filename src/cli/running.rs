@@ -1,0 +1,146 @@
+//! Runs a command that changes a cluster: the runtime, signals, and where its events go.
+
+use std::io::IsTerminal;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+
+use serde_json::json;
+use tokio::sync::watch;
+
+use super::exit::{self, Exit};
+use super::options::{Format, StateArgs};
+use crate::cluster::Cluster;
+use crate::engine::event::{Event, Outcome, Standing, Summary};
+use crate::engine::{Halt, Session};
+use crate::inventory::Home;
+use crate::names::{AppName, FORMAT_VERSION};
+use crate::problem::Problem;
+use crate::report::progress::Progress;
+use crate::report::summary;
+
+const TICK: Duration = Duration::from_millis(100);
+/// Longer time-outs are cut to this, which no clock overflows on.
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = None)]
+pub struct RunArgs {
+    /// How long the whole run may take
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = humantime::parse_duration)]
+    timeout: Duration,
+    /// Write nothing unless the UID of the cluster's kube-system namespace is this
+    #[arg(long, value_name = "UID")]
+    pub cluster_id: Option<String>,
+    /// `json` prints one event per line
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+    #[command(flatten)]
+    pub state: StateArgs,
+}
+
+pub fn runtime() -> Result<tokio::runtime::Runtime, Halt> {
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    runtime.map_err(|error| Problem::new(format!("cannot start: {error}")).into())
+}
+
+impl RunArgs {
+    /// Reports a failure from before the run as its last event too, so that a stream always has one.
+    pub fn reporting(&self, result: Result<Exit, Halt>) -> Result<Exit, Halt> {
+        if let (Err(failure), Format::Json) = (&result, self.output) {
+            let mut summary = Summary::default();
+            failure
+                .problems
+                .iter()
+                .for_each(|problem| summary.leave(Standing::Failed, problem.clone()));
+            print_event(&Event::Finished(Summary { outcome: failure.outcome, ..summary }));
+        }
+        result
+    }
+
+    /// `done` completes "App shop is ..." for a run that succeeds.
+    pub fn run(
+        &self,
+        app: AppName,
+        cluster_id: Option<String>,
+        done: &str,
+        work: impl AsyncFnOnce(&Session) -> Result<Summary, Halt>,
+    ) -> Result<Exit, Halt> {
+        let started = Instant::now();
+        let progress =
+            Arc::new(Mutex::new(Progress::new(self.output == Format::Text && is_live_terminal())));
+        let show = {
+            let progress = progress.clone();
+            move |event: Event| progress.lock().unwrap_or_else(PoisonError::into_inner).show(&event)
+        };
+        let events: Arc<dyn Fn(Event) + Send + Sync> = match self.output {
+            Format::Text => Arc::new(show),
+            Format::Json => Arc::new(|event| print_event(&event)),
+        };
+        let runtime = runtime()?;
+        let result = runtime.block_on(async {
+            let cluster = Cluster::connect(&self.state.cluster.target()).await?;
+            let session = Session {
+                home: Home { cluster, namespace: self.state.namespace.clone(), app: app.clone() },
+                cluster_id,
+                deadline: tokio::time::Instant::now() + self.timeout.min(LONGEST_TIMEOUT),
+                interrupt: interrupt_on_signal(),
+                events: events.clone(),
+            };
+            let ticker = progress.clone();
+            tokio::spawn(async move {
+                loop {
+                    tokio::time::sleep(TICK).await;
+                    ticker.lock().unwrap_or_else(PoisonError::into_inner).tick();
+                }
+            });
+            work(&session).await
+        });
+        runtime.shutdown_background();
+        progress.lock().unwrap_or_else(PoisonError::into_inner).clear();
+
+        let summary = result?;
+        match self.output {
+            Format::Text => {
+                _ = exit::print(&summary::text(&app, done, &summary, started.elapsed()))?
+            }
+            Format::Json => print_event(&Event::Finished(summary.clone())),
+        }
+        Ok(summary.outcome.into())
+    }
+}
+
+fn is_live_terminal() -> bool {
+    std::io::stderr().is_terminal() && std::env::var("TERM").is_ok_and(|name| name != "dumb")
+}
+
+fn print_event(event: &Event) {
+    let mut line = json!(event);
+    line["apiVersion"] = FORMAT_VERSION.into();
+    line["time"] = humantime::format_rfc3339_millis(SystemTime::now()).to_string().into();
+    // A reader that has gone must not stop a run half-way.
+    _ = exit::print(&format!("{line}\n"));
+}
+
+/// The first signal stops the run in good order. The second ends the process, which is safe too.
+fn interrupt_on_signal() -> watch::Receiver<bool> {
+    let (sender, receiver) = watch::channel(false);
+    tokio::spawn(async move {
+        signal().await;
+        _ = sender.send(true);
+        signal().await;
+        std::process::exit(Exit::from(Outcome::Interrupted) as i32);
+    });
+    receiver
+}
+
+async fn signal() {
+    use tokio::signal::unix::{SignalKind, signal};
+    match (signal(SignalKind::interrupt()), signal(SignalKind::terminate())) {
+        (Ok(mut interrupt), Ok(mut terminate)) => tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        },
+        _ => std::future::pending().await,
+    }
+}

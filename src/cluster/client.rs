@@ -1,0 +1,169 @@
+//! Requests to the API server, with time-outs and retries.
+//!
+//! kube supplies the connection and the credentials. The requests are built here, since its typed
+//! API drops unknown metadata and the server's warnings, and retries for up to 1,000 seconds.
+
+use std::time::Duration;
+
+use http::{Method, header};
+use kube::client::Body;
+use serde_json::Value;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::target::TargetError;
+use super::{ApiError, Target};
+use crate::problem::Problem;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The server gives up on a request after 60 seconds.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
+/// How long a request is repeated while it fails for reasons that pass.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub const JSON: &str = "application/json";
+
+#[derive(Clone)]
+pub struct Cluster {
+    client: kube::Client,
+    pub server: String,
+}
+
+pub(super) struct Request {
+    pub method: Method,
+    pub path: String,
+    pub accept: &'static str,
+    /// The content type and the content.
+    pub body: Option<(&'static str, Vec<u8>)>,
+}
+
+impl Request {
+    pub fn get(path: String) -> Self {
+        Self { method: Method::GET, path, accept: JSON, body: None }
+    }
+
+    pub fn write(method: Method, path: String, content_type: &'static str, body: &Value) -> Self {
+        Self {
+            method,
+            path,
+            accept: JSON,
+            body: Some((content_type, body.to_string().into_bytes())),
+        }
+    }
+}
+
+pub(super) struct Reply {
+    pub body: Value,
+    pub warnings: Vec<String>,
+}
+
+/// The pause before attempt number `failures + 1`, with jitter so that retries spread out.
+pub fn backoff(failures: u32) -> Duration {
+    let full = Duration::from_millis(50 << failures.min(7)).min(Duration::from_secs(5));
+    full.mul_f64(0.5 + fastrand::f64() / 2.0)
+}
+
+impl Cluster {
+    /// Connects, and checks that the server answers and accepts the credentials.
+    pub async fn connect(target: &Target) -> Result<Self, Problem> {
+        let mut config = target.config().await.map_err(|error| Problem::of(&error))?;
+        config.default_retry = false;
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        let url = &config.cluster_url;
+        let server = url
+            .authority()
+            .map_or("", |authority| authority.as_str())
+            .rsplit('@')
+            .next()
+            .unwrap_or_default()
+            .to_owned();
+        // The error of a credential plugin carries its output, which may hold a token.
+        let unusable = |error| match error {
+            kube::Error::Auth(_) => Problem::of(&TargetError::Kubeconfig(
+                "its credentials could not be obtained".into(),
+            )),
+            other => Problem::of(&TargetError::Kubeconfig(other.to_string())),
+        };
+        let cluster = Self { client: kube::Client::try_from(config).map_err(unusable)?, server };
+
+        let probe = Request::get("/api".into());
+        match timeout(2 * CONNECT_TIMEOUT, cluster.send_for(&probe, Duration::from_secs(2))).await.unwrap_or(Err(ApiError::TimedOut)) {
+            Ok(_) => Ok(cluster),
+            Err(error) => Err(Problem::new(format!("cannot use the cluster at {}: {error}", cluster.server))
+                .with_remedy("check --kubeconfig, KUBECONFIG and --context, and whether `kubectl get --raw /api` works")),
+        }
+    }
+
+    /// Sends a request that is safe to repeat.
+    pub(super) async fn send(&self, request: &Request) -> Result<Reply, ApiError> {
+        self.send_for(request, PATIENCE).await
+    }
+
+    pub(super) async fn send_for(
+        &self,
+        request: &Request,
+        patience: Duration,
+    ) -> Result<Reply, ApiError> {
+        let give_up = Instant::now() + patience;
+        let mut failures = 0;
+        loop {
+            match self.send_once(request).await {
+                Err(error) if error.is_unavailable() && Instant::now() < give_up => {
+                    failures += 1;
+                    sleep(error.retry_after().unwrap_or_else(|| backoff(failures))).await;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    pub(super) async fn send_once(&self, request: &Request) -> Result<Reply, ApiError> {
+        let exchange = async {
+            let (head, body) = self.open(request).await?.into_parts();
+            let bytes = body.collect_bytes().await.map_err(ApiError::transport)?;
+            let body = serde_json::from_slice(&bytes)
+                .map_err(|_| ApiError::Transport("the reply is not JSON".into()))?;
+            let warnings = head.headers.get_all(header::WARNING).iter();
+            Ok(Reply {
+                body,
+                warnings: warnings
+                    .map(|value| warning_text(&String::from_utf8_lossy(value.as_bytes())))
+                    .collect(),
+            })
+        };
+        timeout(REQUEST_TIMEOUT, exchange).await.unwrap_or(Err(ApiError::TimedOut))
+    }
+
+    /// Sends a request, and returns a successful reply with its body unread.
+    pub(super) async fn open(&self, request: &Request) -> Result<http::Response<Body>, ApiError> {
+        let mut builder = http::Request::builder()
+            .method(&request.method)
+            .uri(&request.path)
+            .header(header::ACCEPT, request.accept)
+            .header(header::USER_AGENT, concat!("toposync/", env!("CARGO_PKG_VERSION")));
+        if let Some((content_type, _)) = request.body {
+            builder = builder.header(header::CONTENT_TYPE, content_type);
+        }
+        let body = request.body.as_ref().map_or(Body::empty(), |(_, bytes)| bytes.clone().into());
+        let built = builder.body(body).map_err(|error| ApiError::Transport(error.to_string()))?;
+        let response = self.client.send(built).await.map_err(ApiError::transport)?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let (head, body) = response.into_parts();
+        let seconds = head
+            .headers
+            .get(header::RETRY_AFTER)
+            .and_then(|value| value.to_str().ok()?.parse().ok());
+        Err(ApiError::from_reply(
+            head.status,
+            &body.collect_bytes().await.unwrap_or_default(),
+            seconds,
+        ))
+    }
+}
+
+/// The text of a header such as `299 - "spec.foo is deprecated"`.
+fn warning_text(header: &str) -> String {
+    let quoted = header.splitn(3, ' ').nth(2).unwrap_or(header);
+    serde_json::from_str(quoted).unwrap_or_else(|_| quoted.to_owned())
+}

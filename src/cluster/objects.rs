@@ -1,0 +1,243 @@
+//! The verbs on objects.
+
+use std::sync::Arc;
+
+use http::Method;
+use serde_json::{Value, json};
+
+use super::client::{JSON, Request};
+use super::{ApiError, Cluster, Resource};
+use crate::json::Fields;
+use crate::manifest::ObjectId;
+use crate::names;
+
+const PAGE_SIZE: &str = "500";
+const METADATA_ONLY: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Filter {
+    All,
+    Labels(String),
+    Fields(String),
+    Name(Arc<str>),
+}
+
+/// The objects of one kind, in one namespace or in all.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Query {
+    pub resource: Resource,
+    pub namespace: Option<Arc<str>>,
+    pub filter: Filter,
+}
+
+impl Query {
+    pub fn new(resource: &Resource, namespace: Option<&str>, filter: Filter) -> Self {
+        Self { resource: resource.clone(), namespace: namespace.map(Arc::from), filter }
+    }
+
+    pub(super) fn url(&self, extra: &[(&str, &str)]) -> String {
+        let mut query = form_urlencoded::Serializer::new(String::new());
+        match &self.filter {
+            Filter::All => &mut query,
+            Filter::Labels(selector) => query.append_pair("labelSelector", selector),
+            Filter::Fields(selector) => query.append_pair("fieldSelector", selector),
+            Filter::Name(name) => {
+                let escaped = name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
+                query.append_pair("fieldSelector", &format!("metadata.name={escaped}"))
+            }
+        };
+        format!(
+            "{}?{}",
+            self.resource.collection(self.namespace.as_deref()),
+            query.extend_pairs(extra).finish()
+        )
+    }
+}
+
+pub struct Listing<T> {
+    pub items: Vec<T>,
+    pub resource_version: String,
+    complete: bool,
+}
+
+pub struct Applied {
+    pub object: Value,
+    pub warnings: Vec<String>,
+}
+
+impl Cluster {
+    /// `None` only where the server said that the object does not exist.
+    pub async fn get(&self, resource: &Resource, id: &ObjectId) -> Result<Option<Value>, ApiError> {
+        match self.send(&Request::get(resource.path(id))).await {
+            Err(error) if error.code() == Some(404) => Ok(None),
+            reply => Ok(Some(reply?.body)),
+        }
+    }
+
+    /// Converts each page as it arrives, so that a long list is never in memory as JSON.
+    pub async fn list<T>(
+        &self,
+        query: &Query,
+        convert: impl Fn(Value) -> T,
+    ) -> Result<Listing<T>, ApiError> {
+        self.pages(query, JSON, usize::MAX, convert).await
+    }
+
+    /// Lists metadata alone. Gives up with `None` on finding more than `most` objects.
+    pub async fn list_metadata<T>(
+        &self,
+        query: &Query,
+        most: usize,
+        convert: impl Fn(Value) -> T,
+    ) -> Result<Option<Vec<T>>, ApiError> {
+        let listing = self.pages(query, METADATA_ONLY, most, convert).await?;
+        Ok(listing.complete.then_some(listing.items))
+    }
+
+    async fn pages<T>(
+        &self,
+        query: &Query,
+        accept: &'static str,
+        most: usize,
+        convert: impl Fn(Value) -> T,
+    ) -> Result<Listing<T>, ApiError> {
+        let (mut items, mut token) = (Vec::new(), String::new());
+        loop {
+            let request = Request {
+                accept,
+                ..Request::get(query.url(&[("limit", PAGE_SIZE), ("continue", &token)]))
+            };
+            let mut page = match self.send(&request).await {
+                Err(error) if error.code() == Some(410) && !token.is_empty() => {
+                    (items, token) = (Vec::new(), String::new());
+                    continue;
+                }
+                reply => reply?.body,
+            };
+            match page.get_mut("items").map(Value::take) {
+                Some(Value::Array(page)) => items.extend(page.into_iter().map(&convert)),
+                Some(Value::Null) => {}
+                // Taken for an empty list, this would say that every object is absent.
+                _ => return Err(ApiError::Transport("the reply is not a list".into())),
+            }
+            token = page.text("metadata.continue").unwrap_or_default().to_owned();
+            let remaining = page["metadata"]["remainingItemCount"].as_u64().unwrap_or(0) as usize;
+            if token.is_empty() || items.len().saturating_add(remaining) > most {
+                let resource_version =
+                    page.text("metadata.resourceVersion").unwrap_or_default().into();
+                return Ok(Listing { items, resource_version, complete: token.is_empty() });
+            }
+        }
+    }
+
+    /// One attempt at a forced, strictly validated server-side apply. The caller retries.
+    pub async fn apply(
+        &self,
+        resource: &Resource,
+        id: &ObjectId,
+        body: &Value,
+    ) -> Result<Applied, ApiError> {
+        self.apply_with(
+            resource,
+            id,
+            body,
+            &format!("fieldManager={}&force=true", names::FIELD_MANAGER),
+        )
+        .await
+    }
+
+    /// Makes `manager` a second owner of the fields in `body`. Conflicts where their values differ.
+    pub async fn share(
+        &self,
+        resource: &Resource,
+        id: &ObjectId,
+        body: &Value,
+        manager: &str,
+    ) -> Result<Applied, ApiError> {
+        self.apply_with(resource, id, body, &format!("fieldManager={manager}")).await
+    }
+
+    async fn apply_with(
+        &self,
+        resource: &Resource,
+        id: &ObjectId,
+        body: &Value,
+        options: &str,
+    ) -> Result<Applied, ApiError> {
+        let path = format!("{}?{options}&fieldValidation=Strict", resource.path(id));
+        let mut request = Request::write(Method::PATCH, path, "application/apply-patch+yaml", body);
+        if let Some((_, json)) = &mut request.body {
+            escape_for_yaml(json);
+        }
+        let reply = self.send_once(&request).await?;
+        Ok(Applied { object: reply.body, warnings: reply.warnings })
+    }
+
+    /// One attempt at a JSON merge patch.
+    pub async fn patch(
+        &self,
+        resource: &Resource,
+        id: &ObjectId,
+        patch: &Value,
+    ) -> Result<Value, ApiError> {
+        let path = format!("{}?fieldManager={}", resource.path(id), names::FIELD_MANAGER);
+        Ok(self
+            .send_once(&Request::write(Method::PATCH, path, "application/merge-patch+json", patch))
+            .await?
+            .body)
+    }
+
+    /// Creates an object, or with a `resourceVersion` in `body` replaces exactly that version.
+    ///
+    /// A conflict may also mean that an earlier attempt landed and only its reply was lost.
+    pub async fn put(
+        &self,
+        resource: &Resource,
+        id: &ObjectId,
+        body: &Value,
+    ) -> Result<Value, ApiError> {
+        let request = match body.text("metadata.resourceVersion") {
+            Some(_) => Request::write(Method::PUT, resource.path(id), JSON, body),
+            None => Request::write(Method::POST, resource.collection(id.namespace()), JSON, body),
+        };
+        Ok(self.send(&request).await?.body)
+    }
+
+    /// One attempt at deleting, in the background, the object that meets `preconditions`.
+    /// Returns the object if it lingers. One that is gone already is no error.
+    pub async fn delete(
+        &self,
+        resource: &Resource,
+        id: &ObjectId,
+        preconditions: Value,
+    ) -> Result<Option<Value>, ApiError> {
+        let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background", "preconditions": preconditions});
+        match self
+            .send_once(&Request::write(Method::DELETE, resource.path(id), JSON, &options))
+            .await
+        {
+            Err(error) if error.code() == Some(404) => Ok(None),
+            reply => {
+                Ok(Some(reply?.body)
+                    .filter(|body| !body.at("metadata.deletionTimestamp").is_null()))
+            }
+        }
+    }
+}
+
+/// The server reads an apply as YAML, which refuses or folds some characters that JSON leaves bare.
+fn escape_for_yaml(json: &mut Vec<u8>) {
+    let special = |c| {
+        matches!(
+            c,
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
+    };
+    let text = String::from_utf8_lossy(json);
+    if text.contains(special) {
+        let escape =
+            |c| if special(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+        *json = text.chars().map(escape).collect::<String>().into_bytes();
+    }
+}

@@ -1,0 +1,285 @@
+//! Applies a plan: each object as soon as its needs are met, and then until all are ready.
+//!
+//! One task owns all state. Writes, timers and watches only report back to it.
+
+mod explain;
+mod readiness;
+mod settle;
+mod write;
+mod writing;
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use tokio::time::{Instant, interval, sleep, timeout};
+
+pub use write::Writer;
+
+use super::Session;
+use super::event::{Event, Outcome, Summary};
+use super::schedule::Schedule;
+use super::tracker::Tracker;
+use super::waits::Waits;
+use crate::cluster::Resource;
+use crate::graph::{Edge, Need, Node, Rule};
+use crate::health::Judge;
+use crate::inventory::{Entry, Lock, Store};
+use crate::manifest::ObjectId;
+use crate::manifest::mask::Mask;
+use crate::plan::kinds::Served;
+use crate::plan::{Action, Plan};
+use crate::problem::Problem;
+use settle::Settling;
+use write::{WriteError, Written};
+
+const TICK: Duration = Duration::from_millis(100);
+/// How long writes that are on their way get to come back when a run is stopped.
+const DRAIN: Duration = Duration::from_secs(5);
+
+/// What a run reads and never changes.
+#[derive(Clone, Copy)]
+pub struct Setup<'a> {
+    pub session: &'a Session,
+    pub writer: Writer<'a>,
+    pub judge: Judge<'a>,
+    pub mask: &'a Mask,
+    pub plan: &'a Plan,
+    pub served: &'a Served,
+    /// The inventory's entries from before this run.
+    pub recorded: &'a BTreeMap<ObjectId, Entry>,
+    /// `None` in a run that has nothing to write.
+    pub lock: Option<&'a Lock>,
+    pub wait: bool,
+}
+
+pub struct Applied {
+    pub summary: Summary,
+    /// A kind turned out to have another scope, so the plan has to be made again.
+    pub replan: bool,
+}
+
+#[derive(Debug, PartialEq)]
+enum State {
+    Blocked,
+    /// Queued, on its way, or between two attempts.
+    Writing,
+    /// Its predecessor of the same name is being deleted.
+    AwaitingRemoval,
+    /// Refused for a reason that the app's other objects may remove.
+    Parked {
+        problem: Problem,
+        after_writes: usize,
+    },
+    AwaitingReadiness,
+    Done,
+    Failed(Problem),
+    Held(Problem),
+}
+
+impl State {
+    fn is_active(&self) -> bool {
+        matches!(self, Self::Writing | Self::AwaitingRemoval | Self::AwaitingReadiness)
+    }
+}
+
+struct Progress {
+    state: State,
+    action: Action,
+    resource: Option<Resource>,
+    failures: u32,
+    attempted: bool,
+    written_at: Option<Instant>,
+}
+
+enum Report {
+    Wrote(usize, Box<Result<Written, WriteError>>),
+    Resolved(usize, Result<Resource, String>),
+    /// A node's pause or grace period is over.
+    Woke(usize),
+    Diagnosed(Vec<(usize, Option<String>)>),
+}
+
+struct Run<'a, 'r> {
+    setup: Setup<'a>,
+    store: &'r mut Store,
+    tracker: &'r mut Tracker,
+    schedule: Schedule,
+    nodes: Vec<Progress>,
+    by_id: HashMap<&'a ObjectId, Vec<usize>>,
+    active: usize,
+    queue: VecDeque<usize>,
+    in_flight: usize,
+    writes: usize,
+    parked: Vec<usize>,
+    tasks: FuturesUnordered<BoxFuture<'a, Report>>,
+    waits: Waits,
+    settling: Settling,
+    /// When the next diagnosis is due, and the pause that led up to it.
+    next_diagnosis: (Instant, Duration),
+    /// After a failure, when the run stops waiting for what can no longer make it succeed.
+    wind_down: Option<Instant>,
+    /// The inventory holds news that a killed run must not lose.
+    checkpoint: bool,
+    warned: HashSet<String>,
+    result: Applied,
+}
+
+pub async fn run(setup: Setup<'_>, store: &mut Store, tracker: &mut Tracker) -> Applied {
+    let mut run = Run::new(setup, store, tracker);
+    let stop = run.drive().await;
+    run.drain().await;
+    run.conclude(stop).await
+}
+
+/// Without waiting, order is kept, and only what the API server itself depends on is awaited.
+fn effective_need(plan: &Plan, wait: bool, edge: &Edge) -> Need {
+    let essential = matches!(edge.reason.rule, Rule::Definition | Rule::Admission)
+        || matches!(plan.graph.nodes[edge.to], Node::Paused { .. });
+    if wait || essential { edge.need } else { Need::Exists }
+}
+
+impl<'a, 'r> Run<'a, 'r> {
+    fn new(setup: Setup<'a>, store: &'r mut Store, tracker: &'r mut Tracker) -> Self {
+        let Setup { plan, wait, .. } = setup;
+        let mut by_id = HashMap::<_, Vec<_>>::new();
+        let mut nodes = Vec::new();
+        for (index, node) in plan.graph.nodes.iter().enumerate() {
+            node.id().into_iter().for_each(|id| by_id.entry(id).or_default().push(index));
+            let object = plan.object_of(index);
+            let served =
+                object.map(|object| &setup.writer.app.manifests[object]).and_then(|manifest| {
+                    setup
+                        .served
+                        .get(&(manifest.id.kind.clone(), manifest.version().to_owned()))?
+                        .clone()
+                        .ok()?
+                });
+            let action = object.map_or(Action::Keep, |object| plan.steps[object].action.clone());
+            nodes.push(Progress {
+                state: State::Blocked,
+                action,
+                resource: served,
+                failures: 0,
+                attempted: false,
+                written_at: None,
+            });
+        }
+        Self {
+            schedule: Schedule::forwards(&plan.graph, |edge| effective_need(plan, wait, edge)),
+            settling: Settling::new(&plan.graph, |id| tracker.get(id).is_some()),
+            setup,
+            store,
+            tracker,
+            nodes,
+            by_id,
+            active: 0,
+            queue: VecDeque::new(),
+            in_flight: 0,
+            writes: 0,
+            parked: Vec::new(),
+            tasks: FuturesUnordered::new(),
+            waits: Waits::default(),
+            next_diagnosis: (Instant::now(), explain::STALL),
+            wind_down: None,
+            checkpoint: false,
+            warned: HashSet::new(),
+            result: Applied { summary: Summary::default(), replan: false },
+        }
+    }
+
+    /// Runs until nothing is left to do, or says why it stopped early.
+    async fn drive(&mut self) -> Option<Outcome> {
+        let session = self.setup.session;
+        let mut stopped = std::pin::pin!(session.stopped());
+        let mut tick = interval(TICK);
+        loop {
+            while let Some(node) = self.schedule.next() {
+                self.start(node);
+            }
+            self.dispatch_writes();
+            if self.result.replan || (self.active == 0 && self.is_settled()) {
+                return None;
+            }
+            tokio::select! {
+                Some(report) = self.tasks.next() => self.receive(report),
+                changed = self.tracker.changed() => {
+                    for node in changed.iter().filter_map(|id| self.by_id.get(id)).flatten().copied().collect::<Vec<_>>() {
+                        self.look_at(node);
+                    }
+                }
+                _ = tick.tick() => {
+                    self.tell_waits();
+                    if self.setup.lock.is_some_and(Lock::is_lost) || self.is_hopeless() {
+                        return Some(Outcome::Failed);
+                    }
+                }
+                outcome = &mut stopped => return Some(outcome),
+            }
+            if std::mem::take(&mut self.checkpoint) && self.setup.lock.is_some_and(Lock::is_held) {
+                // The save at the end of the run reports a failure, if it lasts.
+                _ = self.store.save().await;
+            }
+        }
+    }
+
+    async fn drain(&mut self) {
+        let drained = async {
+            while self.in_flight > 0
+                && let Some(report) = self.tasks.next().await
+            {
+                self.receive(report);
+            }
+        };
+        _ = timeout(DRAIN, drained).await;
+    }
+
+    fn receive(&mut self, report: Report) {
+        match report {
+            Report::Wrote(node, result) => self.wrote(node, *result),
+            Report::Resolved(node, resource) => self.resolved(node, resource),
+            Report::Woke(node) if self.nodes[node].state == State::Writing => {
+                self.queue.push_back(node)
+            }
+            Report::Woke(node) => self.look_at(node),
+            Report::Diagnosed(causes) => self.diagnosed(causes),
+        }
+    }
+
+    fn wake_after(&mut self, node: usize, pause: Duration) {
+        self.tasks.push(sleep(pause).map(move |()| Report::Woke(node)).boxed());
+    }
+
+    fn enter(&mut self, node: usize, state: State) {
+        let before = std::mem::replace(&mut self.nodes[node].state, state);
+        let now = &self.nodes[node].state;
+        self.active = self.active + usize::from(now.is_active()) - usize::from(before.is_active());
+        let event = match now {
+            State::Failed(problem) => Some(Event::Failed(problem.clone())),
+            State::Held(problem) => Some(Event::Held(problem.clone())),
+            _ => None,
+        };
+        if *now != before {
+            self.end_wait(node);
+        }
+        event.into_iter().for_each(|event| self.setup.session.emit(event));
+    }
+
+    fn end_wait(&mut self, node: usize) {
+        if let (true, Some(id)) = (self.waits.end(node), self.setup.plan.graph.nodes[node].id()) {
+            self.setup.session.emit(Event::WaitOver { object: id.clone() });
+        }
+    }
+
+    /// A problem about a node, with the place of its manifest if it has one.
+    fn problem(&self, node: usize, message: impl Into<String>) -> Problem {
+        let problem = Problem::new(message);
+        match (self.setup.plan.object_of(node), self.setup.plan.graph.nodes[node].id()) {
+            (Some(object), _) => problem.about(&self.setup.writer.app.manifests[object]),
+            (None, Some(id)) => problem.on(id),
+            (None, None) => problem,
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! One attempt at bringing one object to its desired state.
+
+use serde_json::{Value, json};
+
+use crate::app::App;
+use crate::cluster::{ApiError, Applied, Cluster, Discovery, Resource};
+use crate::inventory::Entry;
+use crate::json::{self, Fields};
+use crate::live::{Live, Presence, managed};
+use crate::manifest::{Manifest, normalize};
+use crate::names;
+use crate::plan::{self, Action, Decider, Step, ownership};
+use crate::rules::format::Pause;
+use crate::text::some_of;
+
+#[derive(Clone, Copy)]
+pub struct Writer<'a> {
+    pub cluster: &'a Cluster,
+    pub discovery: &'a Discovery,
+    pub app: &'a App,
+    pub decider: Decider<'a>,
+}
+
+pub struct Task<'a> {
+    pub manifest: &'a Manifest,
+    pub step: &'a Step,
+    pub action: Action,
+    /// The record from before this run.
+    pub entry: Option<&'a Entry>,
+    /// Set for the first of the two writes of a paused creation.
+    pub pause: Option<&'a Pause>,
+}
+
+pub struct Written {
+    /// What was done, or what turned out to be right instead of a write.
+    pub action: Action,
+    pub resource: Resource,
+    pub live: Option<Live>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum WriteError {
+    #[error("the cluster does not serve its kind at this version yet")]
+    NotServed,
+    #[error("its API group does not answer: {0}")]
+    GroupDown(ApiError),
+    /// The kind appeared during the run, and is not scoped as the plan took it to be.
+    #[error("its kind has another scope than was planned")]
+    Rescoped,
+    #[error(transparent)]
+    Api(#[from] ApiError),
+}
+
+impl Writer<'_> {
+    pub async fn write(self, task: Task<'_>) -> Result<Written, WriteError> {
+        let Task { manifest, step, mut action, entry, pause } = task;
+        let resource = self.resource(manifest).await?;
+        if action == Action::DecideLater {
+            let presence =
+                Presence::of(&resource, Ok(self.cluster.get(&resource, &manifest.id).await?));
+            action = self.decider.decide(manifest, step.digest, entry, &presence);
+            if !action.may_write()
+                || action == Action::Recreate
+                || (pause.is_some() && action != Action::Create)
+            {
+                return Ok(Written {
+                    action,
+                    resource,
+                    live: presence.live().cloned(),
+                    warnings: Vec::new(),
+                });
+            }
+        }
+
+        let mut body = plan::body(self.app, self.decider.app, manifest, &step.ceded);
+        for (key, value) in pause.iter().flat_map(|pause| &pause.annotations) {
+            json::insert(&mut body, "metadata.annotations", key, value.as_str());
+            json::insert(&mut body, "metadata.annotations", names::PAUSED, "true");
+        }
+        let mut warnings = Vec::new();
+        if action == Action::Adopt {
+            warnings.extend(self.take_over(&resource, manifest, step, &body).await?);
+        }
+        if !step.ceded.is_empty() {
+            self.cede(&resource, manifest, step, &body).await?;
+        }
+        let applied = self.apply(&resource, manifest, body).await?;
+        let withheld = |_| {
+            "the server sent a warning, which is withheld since it may quote the Secret".to_owned()
+        };
+        warnings.extend(
+            applied
+                .warnings
+                .into_iter()
+                .map(|text| if manifest.id.kind.is("Secret") { withheld(text) } else { text }),
+        );
+        Ok(Written { action, live: Some(Live::new(&resource, applied.object)), resource, warnings })
+    }
+
+    async fn resource(&self, manifest: &Manifest) -> Result<Resource, WriteError> {
+        let (kind, version) = (&manifest.id.kind, manifest.version());
+        let mut found = self.discovery.at_version(kind, version).await;
+        if !matches!(found, Ok(Some(_))) {
+            self.discovery.forget(&kind.group);
+            found = self.discovery.at_version(kind, version).await;
+        }
+        let resource = found.map_err(WriteError::GroupDown)?.ok_or(WriteError::NotServed)?;
+        if resource.fits(&manifest.id) { Ok(resource) } else { Err(WriteError::Rescoped) }
+    }
+
+    /// A null is kept where the schema gives it a meaning. Where the server refuses it, it
+    /// stands for a field that is not set, as it does for `kubectl apply`.
+    async fn apply(
+        &self,
+        resource: &Resource,
+        manifest: &Manifest,
+        mut body: Value,
+    ) -> Result<Applied, ApiError> {
+        loop {
+            let error = match self.cluster.apply(resource, &manifest.id, &body).await {
+                Err(error) if error.code() == Some(422) => error,
+                result => return result,
+            };
+            if error.causes().filter(|(field, _)| normalize::drop_null(&mut body, field)).count()
+                == 0
+            {
+                return Err(error);
+            }
+        }
+    }
+
+    /// Inherits the fields of the tools that applied the object before. Returns what that removes.
+    async fn take_over(
+        &self,
+        resource: &Resource,
+        manifest: &Manifest,
+        step: &Step,
+        body: &Value,
+    ) -> Result<Option<String>, ApiError> {
+        let Some(live) = self.cluster.get(resource, &manifest.id).await? else { return Ok(None) };
+        let Some(patch) = ownership::takeover_patch(&live) else { return Ok(None) };
+        self.cluster.patch(resource, &manifest.id, &patch).await?;
+        let mut lost = ownership::lost_in_takeover(&live, body);
+        lost.retain(|field| !step.ceded.contains(field));
+        Ok((!lost.is_empty()).then(|| {
+            format!("adopting it removes what its manifest does not have: {}", some_of(lost, 10))
+        }))
+    }
+
+    /// Leaves fields to their controller without resetting them: a second manager holds the
+    /// live value, until the controller writes its own.
+    async fn cede(
+        &self,
+        resource: &Resource,
+        manifest: &Manifest,
+        step: &Step,
+        body: &Value,
+    ) -> Result<(), ApiError> {
+        let live = match self.cluster.get(resource, &manifest.id).await? {
+            Some(live) => live,
+            None => {
+                let mut initial = body.clone();
+                step.ceded.iter().for_each(|field| json::copy(&manifest.body, &mut initial, field));
+                self.apply(resource, manifest, initial).await?.object
+            }
+        };
+        if !step.ceded.iter().any(|field| managed::owns(&live, field)) {
+            return Ok(());
+        }
+        let metadata = json!({"name": manifest.id.name, "uid": live.at("metadata.uid")});
+        let mut held =
+            json!({"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": metadata});
+        step.ceded.iter().for_each(|field| json::copy(&live, &mut held, field));
+        self.cluster.share(resource, &manifest.id, &held, names::HANDOVER_MANAGER).await.map(drop)
+    }
+}

@@ -1,0 +1,219 @@
+//! Starts nodes, sends their writes, and deals with the replies.
+
+use futures::FutureExt;
+use tokio::time::Instant;
+
+use super::write::{Task, WriteError, Written};
+use super::{Report, Run, State};
+use crate::cluster::{ApiError, CONCURRENCY, backoff};
+use crate::engine::event::{Change, Event};
+use crate::graph::{Need, Node};
+use crate::inventory::{Entry, Lock};
+use crate::json::Fields;
+use crate::plan::{self, Action};
+use crate::problem::Problem;
+
+impl Run<'_, '_> {
+    /// Begins a node whose needs are met.
+    pub(super) fn start(&mut self, node: usize) {
+        let is_pause = matches!(self.setup.plan.graph.nodes[node], Node::Paused { .. });
+        match self.nodes[node].action.clone() {
+            _ if self.setup.plan.object_of(node).is_none() => self.await_unwritten(node),
+            Action::Refuse(problem) => self.enter(node, State::Held(problem)),
+            Action::Reject(problem) => self.enter(node, State::Failed(problem)),
+            Action::Recreate => {
+                self.enter(node, State::AwaitingRemoval);
+                self.look_at(node);
+            }
+            Action::Keep | Action::Expired(_) => self.exists(node, Change::Unchanged),
+            // Only an object that does not exist yet is created paused.
+            Action::Update | Action::Repair | Action::Adopt if is_pause => {
+                self.exists(node, Change::Unchanged)
+            }
+            _ => self.enqueue(node),
+        }
+    }
+
+    pub(super) fn enqueue(&mut self, node: usize) {
+        self.enter(node, State::Writing);
+        self.queue.push_back(node);
+    }
+
+    pub(super) fn dispatch_writes(&mut self) {
+        if self.in_flight == 0 && self.queue.is_empty() {
+            self.unpark();
+        }
+        let setup = self.setup;
+        if !setup.lock.is_some_and(Lock::is_held) {
+            let stuck = self.queue.front().copied();
+            return stuck
+                .into_iter()
+                .for_each(|node| self.waits.set(node, "the app's lock cannot be renewed".into()));
+        }
+        while self.in_flight < CONCURRENCY
+            && let Some(node) = self.queue.pop_front()
+            && let Some(object) = setup.plan.object_of(node)
+        {
+            let manifest = &setup.writer.app.manifests[object];
+            let task = Task {
+                manifest,
+                step: &setup.plan.steps[object],
+                action: self.nodes[node].action.clone(),
+                entry: setup.recorded.get(&manifest.id),
+                pause: match &setup.plan.graph.nodes[node] {
+                    Node::Paused { pause, .. } => Some(pause),
+                    _ => None,
+                },
+            };
+            self.in_flight += 1;
+            self.nodes[object].attempted = true;
+            if self.nodes[node].failures == 0 {
+                self.waits.set(node, "the server has not answered its apply yet".into());
+            }
+            self.tasks.push(
+                setup
+                    .writer
+                    .write(task)
+                    .map(move |result| Report::Wrote(node, Box::new(result)))
+                    .boxed(),
+            );
+        }
+    }
+
+    /// Gives refused objects another try once others have been applied, as a second run would.
+    fn unpark(&mut self) {
+        for node in std::mem::take(&mut self.parked) {
+            match self.nodes[node].state {
+                State::Parked { after_writes, .. } if after_writes < self.writes => {
+                    self.enqueue(node)
+                }
+                _ => self.parked.push(node),
+            }
+        }
+    }
+
+    pub(super) fn wrote(&mut self, node: usize, result: Result<Written, WriteError>) {
+        self.in_flight -= 1;
+        match result {
+            Ok(written) => self.accept(node, written),
+            Err(WriteError::Rescoped) => self.result.replan = true,
+            Err(WriteError::Api(error)) if !error.is_transient() => self.refused(node, &error),
+            Err(error) => {
+                let (reason, pause) = match &error {
+                    WriteError::Api(error) => (self.server_text(node, error), error.retry_after()),
+                    other => (other.to_string(), None),
+                };
+                self.nodes[node].failures += 1;
+                self.waits.set(node, format!("its apply is being retried: {reason}"));
+                self.wake_after(node, pause.unwrap_or_else(|| backoff(self.nodes[node].failures)));
+            }
+        }
+    }
+
+    fn accept(&mut self, node: usize, written: Written) {
+        let Written { action, resource, live, warnings } = written;
+        for warning in warnings {
+            let warning = self.setup.mask.hide(&warning);
+            if self.warned.insert(format!("{} {warning}", resource.kind)) || action == Action::Adopt
+            {
+                self.setup.session.emit(Event::Warning(self.problem(node, warning)));
+            }
+        }
+        self.nodes[node].resource = Some(resource);
+        self.nodes[node].action = action.clone();
+        let Some(object) = self.setup.plan.object_of(node) else { return };
+        let change = match action {
+            Action::Create if object != node => Change::Paused,
+            Action::Create => Change::Created,
+            Action::Update if object == node => Change::Updated,
+            Action::Repair if object == node => Change::Repaired,
+            Action::Adopt if object == node => Change::Adopted,
+            // A second look found that no write is called for, or not yet.
+            _ => {
+                self.nodes[object].attempted = false;
+                live.into_iter().for_each(|live| _ = self.tracker.record(live));
+                return self.start(node);
+            }
+        };
+        let Some(live) = live else { return };
+        let manifest = &self.setup.writer.app.manifests[object];
+        if object == node {
+            self.store.inventory.objects.insert(
+                manifest.id.clone(),
+                Entry::applied(&live, self.setup.plan.steps[object].digest),
+            );
+            self.checkpoint |= plan::expires(manifest);
+        } else {
+            self.nodes[object].action = Action::Create;
+        }
+        let generation = |live: &crate::live::Live| live.body().int("metadata.generation");
+        if self.tracker.get(&manifest.id).map(generation) != Some(generation(&live)) {
+            self.settling.replaced(node);
+        }
+        self.tracker.record(live);
+        self.writes += 1;
+        self.nodes[node].written_at = Some(Instant::now());
+        self.exists(node, change);
+    }
+
+    fn exists(&mut self, node: usize, change: Change) {
+        if let (Node::Object(id), _) | (Node::Paused { id, .. }, Change::Paused) =
+            (&self.setup.plan.graph.nodes[node], change)
+        {
+            self.end_wait(node);
+            self.setup.session.emit(Event::Applied { object: id.clone(), change });
+            if change != Change::Paused {
+                self.result.summary.count(change);
+            }
+        }
+        self.schedule.reach(node, Need::Exists);
+        self.enter(node, State::AwaitingReadiness);
+        self.look_at(node);
+    }
+
+    fn refused(&mut self, node: usize, error: &ApiError) {
+        let text = self.server_text(node, error);
+        let problem = self.problem(node, &text);
+        let problem = match remedy(error) {
+            Some(remedy) => problem.with_remedy(remedy),
+            None => problem,
+        };
+        if error.may_depend_on_order() {
+            self.park(node, problem, &text);
+        } else {
+            self.enter(node, State::Failed(problem));
+        }
+    }
+
+    fn park(&mut self, node: usize, problem: Problem, text: &str) {
+        // A write that finished while this attempt was on its way may have come too late for it.
+        let concurrent = usize::from(self.nodes[node].failures == 0 && self.writes > 0);
+        self.nodes[node].failures += 1;
+        self.enter(node, State::Parked { problem, after_writes: self.writes - concurrent });
+        self.waits
+            .set(node, format!("it was refused, and is tried again after other objects: {text}"));
+        self.parked.push(node);
+    }
+
+    fn server_text(&self, node: usize, error: &ApiError) -> String {
+        let is_secret =
+            self.setup.plan.graph.nodes[node].id().is_some_and(|id| id.kind.is("Secret"));
+        // Who may do what, and which namespace is missing, is decided before the body is read.
+        let before_body = error.is_missing_namespace() || error.is_denied_by_rbac();
+        self.setup.mask.hide(&if is_secret && !before_body {
+            error.without_values()
+        } else {
+            error.to_string()
+        })
+    }
+}
+
+fn remedy(error: &ApiError) -> Option<&'static str> {
+    if error.is_missing_namespace() {
+        Some("create the namespace, or add a Namespace manifest to the app")
+    } else if error.is_denied_by_rbac() {
+        Some("grant this user get, list, watch, create and patch on the kind")
+    } else {
+        None
+    }
+}

@@ -1,0 +1,90 @@
+//! Fetches what surrounds stalled objects, to find the cause of each stall.
+
+use std::collections::BTreeMap;
+
+use super::observe::concurrently;
+use crate::cluster::{Cluster, Discovery, Filter, Query, Resource};
+use crate::health::Judge;
+use crate::health::cause::Surroundings;
+use crate::live::Live;
+use crate::manifest::Manifest;
+
+const USUAL_CHILDREN: &[(&str, &str)] = &[
+    ("Pod", "pods"),
+    ("Service", "services"),
+    ("PersistentVolumeClaim", "persistentvolumeclaims"),
+    ("ReplicaSet.apps", "replicasets"),
+    ("Deployment.apps", "deployments"),
+    ("StatefulSet.apps", "statefulsets"),
+    ("Job.batch", "jobs"),
+    ("Ingress.networking.k8s.io", "ingresses"),
+];
+
+pub struct Stalled {
+    pub node: usize,
+    pub object: Manifest,
+    /// The UIDs of objects whose children count as this one's, as a node pool's do for its cluster.
+    pub kin: Vec<String>,
+}
+
+/// The cause for each node, where one is found. What cannot be listed is passed over.
+pub async fn causes(
+    cluster: &Cluster,
+    discovery: &Discovery,
+    judge: Judge<'_>,
+    stalled: Vec<Stalled>,
+) -> Vec<(usize, Option<String>)> {
+    let mut by_namespace = BTreeMap::<&str, Vec<&Stalled>>::new();
+    for one in &stalled {
+        // Events about an object outside any namespace are kept in `default`.
+        by_namespace.entry(one.object.id.namespace().unwrap_or("default")).or_default().push(one);
+    }
+    let mut causes = Vec::new();
+    for (namespace, stalled) in by_namespace {
+        let mut resources: Vec<Resource> =
+            USUAL_CHILDREN.iter().map(|(kind, plural)| Resource::v1(kind, plural, true)).collect();
+        for one in &stalled {
+            for kind in judge.rules.of(&one.object.id.kind).map_or(&[][..], |rules| &rules.owns) {
+                let found = discovery.find(kind, None).await.ok().flatten();
+                resources.extend(found.filter(|resource| !resources.contains(resource)));
+            }
+        }
+        let surroundings = surroundings(cluster, namespace, resources).await;
+        for one in stalled {
+            let kin: Vec<&str> = one.kin.iter().map(String::as_str).collect();
+            causes.push((one.node, surroundings.cause(judge, &one.object, &kin)));
+        }
+    }
+    causes
+}
+
+async fn surroundings(
+    cluster: &Cluster,
+    namespace: &str,
+    resources: Vec<Resource>,
+) -> Surroundings {
+    let mut lists = Vec::new();
+    for resource in resources {
+        lists.push(async move {
+            let query = Query::new(&resource, Some(namespace), Filter::All);
+            cluster
+                .list(&query, |object| Live::new(&resource, object).object)
+                .await
+                .map(|listing| listing.items)
+        });
+    }
+    let mut objects: Vec<Manifest> =
+        concurrently(lists).await.into_iter().flatten().flatten().collect();
+    objects.sort_by(|a, b| a.id.cmp(&b.id));
+    let warnings = Query::new(
+        &Resource::v1("Event", "events", true),
+        Some(namespace),
+        Filter::Fields("type=Warning".into()),
+    );
+    let events = cluster
+        .list(&warnings, |event| event)
+        .await
+        .map(|listing| listing.items)
+        .unwrap_or_default();
+    Surroundings { objects, events }
+}

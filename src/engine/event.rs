@@ -1,0 +1,112 @@
+//! What a run reports. With `-o json`, each event is one line, in format version 1.
+
+use serde::Serialize;
+
+use crate::manifest::ObjectId;
+use crate::names::AppName;
+use crate::problem::Problem;
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Event {
+    Started {
+        app: AppName,
+        server: String,
+        revision: Option<String>,
+        objects: usize,
+    },
+    /// Another run holds the app's lock.
+    Locked {
+        holder: String,
+    },
+    Warning(Problem),
+    Applied {
+        object: ObjectId,
+        change: Change,
+    },
+    /// A wait has lasted a moment, or its reason changed.
+    Waiting {
+        object: ObjectId,
+        reason: String,
+        blocks: Vec<ObjectId>,
+    },
+    /// A wait that was reported is over, though the object may not be ready yet.
+    WaitOver {
+        object: ObjectId,
+    },
+    Ready {
+        object: ObjectId,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        note: Option<String>,
+    },
+    Failed(Problem),
+    Held(Problem),
+    Finished(Summary),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Change {
+    Created,
+    Updated,
+    Repaired,
+    Adopted,
+    /// Created with its reconciliation paused. `Created` follows when the pause is lifted.
+    Paused,
+    Unchanged,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Outcome {
+    #[default]
+    Done,
+    Held,
+    Failed,
+    TimedOut,
+    Interrupted,
+    /// Refused before anything was changed.
+    Rejected,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    pub outcome: Outcome,
+    pub changes: std::collections::BTreeMap<Change, usize>,
+    pub unfinished: Vec<Unfinished>,
+}
+
+/// Something that a run did not bring to an end, and why.
+#[derive(Clone, Debug, Serialize)]
+pub struct Unfinished {
+    pub state: Standing,
+    #[serde(flatten)]
+    pub problem: Problem,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Standing {
+    Failed,
+    Held,
+    Waiting,
+    /// Not started, for something that it needs.
+    Blocked,
+}
+
+impl Summary {
+    pub fn count(&mut self, change: Change) {
+        *self.changes.entry(change).or_default() += 1;
+    }
+
+    pub fn leave(&mut self, state: Standing, problem: Problem) {
+        let outcome = match state {
+            Standing::Failed => Outcome::Failed,
+            Standing::Held => Outcome::Held,
+            Standing::Waiting | Standing::Blocked => Outcome::Done,
+        };
+        self.outcome = self.outcome.max(outcome);
+        self.unfinished.push(Unfinished { state, problem });
+    }
+}

@@ -1,0 +1,285 @@
+//! Reads what a plan needs from the cluster, with requests that grow with kinds, not objects.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use futures::{StreamExt, stream};
+use serde_json::Value;
+
+use crate::cluster::{ApiError, CONCURRENCY, Cluster, Discovery, Filter, Query, Resource};
+use crate::json::Fields;
+use crate::live::{Live, Presence};
+use crate::manifest::{GroupKind, Manifest, ObjectId};
+use crate::names::{self, AppName};
+use crate::plan::kinds::Served;
+
+/// Up to this many objects of a kind are asked for by name.
+const FEW: usize = 8;
+/// Listing other people's objects pays while it takes no more than this many per object wanted.
+const LISTED_PER_WANTED: usize = 50;
+
+/// Runs requests side by side, as many at a time as is kind to the server.
+pub async fn concurrently<T>(requests: Vec<impl Future<Output = T>>) -> Vec<T> {
+    stream::iter(requests).buffer_unordered(CONCURRENCY).collect().await
+}
+
+pub async fn discover(discovery: &Discovery, wanted: HashSet<(&GroupKind, &str)>) -> Served {
+    let mut lookups = Vec::new();
+    for (kind, version) in wanted {
+        lookups.push(async move {
+            ((kind.clone(), version.to_owned()), discovery.find(kind, Some(version)).await)
+        });
+    }
+    concurrently(lookups).await.into_iter().collect()
+}
+
+pub fn app_filter(app: &AppName) -> Filter {
+    Filter::Labels(format!("{}={app}", names::APP_LABEL))
+}
+
+/// Looks for each object at its version, or at another if that is not served.
+pub async fn objects(
+    cluster: &Cluster,
+    app: &AppName,
+    served: &Served,
+    wanted: Vec<(&ObjectId, &str)>,
+) -> HashMap<ObjectId, Presence> {
+    let mut found = HashMap::with_capacity(wanted.len());
+    let mut by_resource = HashMap::<&Resource, Vec<&ObjectId>>::new();
+    for (id, version) in wanted {
+        match served.get(&(id.kind.clone(), version.to_owned())) {
+            Some(Ok(Some(resource))) if resource.fits(id) => {
+                by_resource.entry(resource).or_default().push(id)
+            }
+            // No object can have a kind that is not served, or a namespace that its kind forbids.
+            Some(Ok(_)) => _ = found.insert(id.clone(), Presence::Absent),
+            other => {
+                _ = found.insert(
+                    id.clone(),
+                    Presence::Unknown(other.and_then(|answer| answer.clone().err())),
+                )
+            }
+        }
+    }
+    let mut lists = Vec::new();
+    for (resource, ids) in by_resource {
+        lists.push(async move { (resource, of_kind(cluster, app, resource, ids).await) });
+    }
+    let mut gets = Vec::new();
+    for (resource, (known, unsure)) in concurrently(lists).await {
+        found.extend(known);
+        for id in unsure {
+            gets.push(async move {
+                (id.clone(), Presence::of(resource, cluster.get(resource, id).await))
+            });
+        }
+    }
+    found.extend(concurrently(gets).await);
+    found
+}
+
+/// What lists can tell about these objects, and the objects that must be asked for by name.
+async fn of_kind<'a>(
+    cluster: &Cluster,
+    app: &AppName,
+    resource: &Resource,
+    ids: Vec<&'a ObjectId>,
+) -> (Vec<(ObjectId, Presence)>, Vec<&'a ObjectId>) {
+    let mut labelled: HashMap<ObjectId, Live> =
+        match list_in(cluster, resource, namespaces(ids.iter().copied()), app_filter(app)).await {
+            Ok(objects) => objects.into_iter().map(|live| (live.id().clone(), live)).collect(),
+            Err(error) if error.code() == Some(403) => return (Vec::new(), ids),
+            Err(error) => {
+                return (
+                    ids.into_iter()
+                        .map(|id| (id.clone(), Presence::Unknown(Some(error.clone()))))
+                        .collect(),
+                    Vec::new(),
+                );
+            }
+        };
+    let (mut known, mut unsure) = (Vec::new(), Vec::new());
+    for id in ids {
+        match labelled.remove(id) {
+            Some(live) => known.push((id.clone(), Presence::Present(Box::new(live)))),
+            None => unsure.push(id),
+        }
+    }
+    if unsure.len() > FEW {
+        let query = Query::new(resource, only(&namespaces(unsure.iter().copied())), Filter::All);
+        let id = |object: Value| {
+            resource.kind.named(
+                object.text("metadata.namespace"),
+                object.text("metadata.name").unwrap_or_default(),
+            )
+        };
+        if let Ok(Some(existing)) =
+            cluster.list_metadata(&query, unsure.len() * LISTED_PER_WANTED, id).await
+        {
+            let existing: HashSet<ObjectId> = existing.into_iter().collect();
+            known.extend(
+                unsure
+                    .extract_if(.., |id| !existing.contains(id))
+                    .map(|id| (id.clone(), Presence::Absent)),
+            );
+        }
+    }
+    (known, unsure)
+}
+
+fn namespaces<'a>(ids: impl Iterator<Item = &'a ObjectId>) -> BTreeSet<&'a str> {
+    ids.filter_map(ObjectId::namespace).collect()
+}
+
+fn only<'a>(namespaces: &BTreeSet<&'a str>) -> Option<&'a str> {
+    namespaces.first().copied().filter(|_| namespaces.len() == 1)
+}
+
+/// One list for all these namespaces, or one for each where the user may not list across them.
+async fn list_in(
+    cluster: &Cluster,
+    resource: &Resource,
+    namespaces: BTreeSet<&str>,
+    filter: Filter,
+) -> Result<Vec<Live>, ApiError> {
+    let convert = |object| Live::new(resource, object);
+    match cluster.list(&Query::new(resource, only(&namespaces), filter.clone()), convert).await {
+        Err(error) if error.code() == Some(403) && namespaces.len() > 1 => {}
+        listing => return Ok(listing?.items),
+    }
+    let mut objects = Vec::new();
+    for namespace in namespaces {
+        objects.extend(
+            cluster
+                .list(&Query::new(resource, Some(namespace), filter.clone()), convert)
+                .await?
+                .items,
+        );
+    }
+    Ok(objects)
+}
+
+/// For lists that only refine a plan. A user who may not make them gets the plain behaviour.
+fn unless_forbidden(listing: Result<Vec<Live>, ApiError>) -> Result<Vec<Live>, ApiError> {
+    match listing {
+        Err(error) if matches!(error.code(), Some(403 | 404)) => Ok(Vec::new()),
+        other => other,
+    }
+}
+
+/// The workloads among `manifests` that an autoscaler in the cluster scales, other than one of the app's own.
+pub async fn autoscaled(
+    cluster: &Cluster,
+    app: &AppName,
+    manifests: &[Manifest],
+) -> Result<HashSet<ObjectId>, ApiError> {
+    let scalable = namespaces(
+        manifests
+            .iter()
+            .filter(|manifest| manifest.body.int("spec.replicas").is_some())
+            .map(|manifest| &manifest.id),
+    );
+    if scalable.is_empty() {
+        return Ok(HashSet::new());
+    }
+    let resource =
+        Resource::v1("HorizontalPodAutoscaler.autoscaling", "horizontalpodautoscalers", true);
+    let scalers = unless_forbidden(list_in(cluster, &resource, scalable, Filter::All).await)?;
+    let target = |scaler: &Live| {
+        let target = scaler.body().at("spec.scaleTargetRef");
+        Some(
+            GroupKind::from_api_version(target.text("apiVersion")?, target.text("kind")?)
+                .named(scaler.id().namespace(), target.text("name")?),
+        )
+    };
+    Ok(scalers
+        .iter()
+        .filter(|scaler| scaler.app.as_deref() != Some(app.as_str()))
+        .filter_map(target)
+        .collect())
+}
+
+/// The StorageClasses, in the cluster or among `manifests`, that wait for a claim's first consumer.
+pub async fn late_binding_classes(
+    cluster: &Cluster,
+    manifests: &[Manifest],
+) -> Result<HashSet<String>, ApiError> {
+    if !manifests.iter().any(|manifest| manifest.id.kind.is("PersistentVolumeClaim")) {
+        return Ok(HashSet::new());
+    }
+    let resource = Resource::v1("StorageClass.storage.k8s.io", "storageclasses", false);
+    let live = unless_forbidden(list_in(cluster, &resource, BTreeSet::new(), Filter::All).await)?;
+    let classes = live
+        .iter()
+        .map(|live| &live.object)
+        .chain(manifests.iter().filter(|manifest| manifest.id.kind == resource.kind));
+    Ok(classes
+        .filter(|class| class.body["volumeBindingMode"] == "WaitForFirstConsumer")
+        .map(|class| class.id.name.to_string())
+        .collect())
+}
+
+/// The namespaces that `manifests` use but do not declare, and that are being deleted.
+pub async fn terminating_namespaces(
+    cluster: &Cluster,
+    manifests: &[Manifest],
+) -> Result<HashSet<String>, ApiError> {
+    let mut outside = namespaces(manifests.iter().map(|manifest| &manifest.id));
+    manifests
+        .iter()
+        .filter(|manifest| manifest.id.kind.is("Namespace"))
+        .for_each(|declared| _ = outside.remove(&*declared.id.name));
+    let filter = match only(&outside) {
+        _ if outside.is_empty() => return Ok(HashSet::new()),
+        Some(name) => Filter::Name(name.into()),
+        None => Filter::Fields("status.phase=Terminating".into()),
+    };
+    let found =
+        unless_forbidden(list_in(cluster, &Resource::namespaces(), BTreeSet::new(), filter).await)?;
+    Ok(found
+        .iter()
+        .filter(|live| live.is_terminating() && outside.contains(&*live.id().name))
+        .map(|live| live.id().name.to_string())
+        .collect())
+}
+
+/// Those of `ids` that are known not to exist.
+pub async fn missing<'a>(
+    cluster: &Cluster,
+    discovery: &Discovery,
+    ids: HashSet<&'a ObjectId>,
+) -> HashSet<&'a ObjectId> {
+    let mut checks = Vec::new();
+    for id in ids {
+        checks.push(async move {
+            let absent = match discovery.find(&id.kind, None).await.ok()? {
+                Some(resource) => {
+                    resource.fits(id) && cluster.get(&resource, id).await.ok()?.is_none()
+                }
+                None => true,
+            };
+            absent.then_some(id)
+        });
+    }
+    concurrently(checks).await.into_iter().flatten().collect()
+}
+
+/// The Secrets among `live` with their values, for masking where no source is at hand.
+pub async fn secrets(cluster: &Cluster, app: &AppName, live: &[Manifest]) -> Vec<Manifest> {
+    let resource = Resource::v1("Secret", "secrets", true);
+    let mut secrets = Vec::new();
+    for namespace in
+        namespaces(live.iter().map(|object| &object.id).filter(|id| id.kind == resource.kind))
+    {
+        let secret = |body: Value| Manifest {
+            id: resource
+                .kind
+                .named(Some(namespace), body.text("metadata.name").unwrap_or_default()),
+            body,
+            origin: None,
+        };
+        let listing =
+            cluster.list(&Query::new(&resource, Some(namespace), app_filter(app)), secret).await;
+        secrets.extend(listing.into_iter().flat_map(|listing| listing.items));
+    }
+    secrets
+}

@@ -1,0 +1,157 @@
+//! Which nodes may start, given what has been reached. There are no barriers: a node starts when
+//! its own needs are met.
+
+use crate::graph::{Edge, Graph, Need, Node};
+
+/// Something that waits: the start of a node, or a state of a joining node.
+#[derive(Clone, Copy)]
+enum Gate {
+    Start(usize),
+    Join(usize, Need),
+}
+
+impl Gate {
+    fn slot(self) -> (usize, usize) {
+        match self {
+            Self::Start(node) => (node, 0),
+            Self::Join(node, need) => (node, need as usize),
+        }
+    }
+}
+
+pub struct Schedule {
+    /// By node and `Need`: the gates that wait for it, until it is reached.
+    waiters: Vec<[Option<Vec<Gate>>; 2]>,
+    unmet: Vec<[usize; 2]>,
+    startable: Vec<usize>,
+}
+
+impl Schedule {
+    /// For creation. `need` says how much of each edge's need is waited for.
+    pub fn forwards(graph: &Graph, need: impl Fn(&Edge) -> Need) -> Self {
+        let mut schedule = Self::empty(graph);
+        for (from, edges) in graph.needs.iter().enumerate() {
+            for edge in edges {
+                if let Node::Join(_) = graph.nodes[from] {
+                    schedule.add(Gate::Join(from, Need::Exists), edge.to, Need::Exists);
+                    schedule.add(Gate::Join(from, Need::Ready), edge.to, need(edge));
+                } else {
+                    schedule.add(Gate::Start(from), edge.to, need(edge));
+                }
+            }
+        }
+        schedule.primed()
+    }
+
+    fn empty(graph: &Graph) -> Self {
+        let nodes = graph.nodes.len();
+        Self {
+            waiters: vec![[Some(Vec::new()), Some(Vec::new())]; nodes],
+            unmet: vec![[0; 2]; nodes],
+            startable: Vec::new(),
+        }
+    }
+
+    fn add(&mut self, gate: Gate, target: usize, need: Need) {
+        let (node, slot) = gate.slot();
+        self.unmet[node][slot] += 1;
+        self.waiters[target][need as usize].get_or_insert_default().push(gate);
+    }
+
+    fn primed(mut self) -> Self {
+        self.startable =
+            (0..self.unmet.len()).rev().filter(|&node| self.unmet[node][0] == 0).collect();
+        self
+    }
+
+    /// A node that may start and was not handed out before.
+    pub fn next(&mut self) -> Option<usize> {
+        self.startable.pop()
+    }
+
+    /// Records that a node exists, or is ready and so exists as well.
+    pub fn reach(&mut self, node: usize, need: Need) {
+        let mut reached = vec![(node, need), (node, Need::Exists)];
+        while let Some((node, need)) = reached.pop() {
+            for gate in self.waiters[node][need as usize].take().unwrap_or_default() {
+                let (waiter, slot) = gate.slot();
+                self.unmet[waiter][slot] -= 1;
+                match gate {
+                    _ if self.unmet[waiter][slot] > 0 => {}
+                    Gate::Start(node) => self.startable.push(node),
+                    Gate::Join(node, need) => reached.push((node, need)),
+                }
+            }
+        }
+    }
+
+    pub fn has_reached(&self, node: usize, need: Need) -> bool {
+        self.waiters[node][need as usize].is_none()
+    }
+
+    /// The nodes that cannot start until `node` has got further, looking through joining nodes.
+    pub fn held_back_by(&self, node: usize) -> Vec<usize> {
+        let mut nodes = Vec::new();
+        for gate in self.waiters[node].iter().flatten().flatten() {
+            match *gate {
+                Gate::Start(waiter) => nodes.push(waiter),
+                Gate::Join(join, need) => {
+                    let gates = self.waiters[join][need as usize].iter().flatten();
+                    nodes.extend(gates.map(|gate| gate.slot().0));
+                }
+            }
+        }
+        nodes.sort_unstable();
+        nodes.dedup();
+        nodes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::graph::tests::{infer, random_app};
+
+    #[test]
+    fn any_timing_respects_every_edge_and_starts_each_node_as_soon_as_it_may() {
+        for seed in 0..200 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let graph = infer(&random_app(&mut random).join("\n---\n"));
+            let mut schedule = Schedule::forwards(&graph, |edge| edge.need);
+            let mut reached: Vec<Option<Need>> = vec![None; graph.nodes.len()];
+            let (mut started, mut running) = (vec![false; graph.nodes.len()], Vec::new());
+            loop {
+                while let Some(node) = schedule.next() {
+                    assert!(
+                        !std::mem::replace(&mut started[node], true),
+                        "seed {seed}: started twice"
+                    );
+                    running.push(node);
+                }
+                for node in (0..graph.nodes.len()).filter(|&node| graph.nodes[node].id().is_some())
+                {
+                    let met = graph
+                        .needs_flat(node)
+                        .iter()
+                        .all(|edge| reached[edge.to] >= Some(edge.need));
+                    assert_eq!(started[node], met, "seed {seed}: {}", graph.nodes[node]);
+                }
+                let Some(position) = random.choice(0..running.len()) else { break };
+                let node = running[position];
+                let need = if reached[node].is_some() || random.bool() {
+                    Need::Ready
+                } else {
+                    Need::Exists
+                };
+                reached[node] = Some(need);
+                schedule.reach(node, need);
+                running.retain(|&node| reached[node] != Some(Need::Ready));
+            }
+            assert!(
+                (0..graph.nodes.len())
+                    .all(|node| started[node] || graph.nodes[node].id().is_none()),
+                "seed {seed}: deadlock"
+            );
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! What one command has to work with, and what ends it early.
+
+use std::sync::Arc;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until};
+
+use super::event::{Event, Outcome};
+use crate::cluster::{Cluster, Resource};
+use crate::inventory::{Acquired, Home, Lock, StoreError};
+use crate::json::Fields;
+use crate::manifest::ObjectId;
+use crate::problem::Problem;
+
+pub struct Session {
+    pub home: Home,
+    /// The UID of `kube-system` that the cluster must have.
+    pub cluster_id: Option<String>,
+    pub deadline: Instant,
+    /// Turns true when the run is to stop.
+    pub interrupt: watch::Receiver<bool>,
+    pub events: Arc<dyn Fn(Event) + Send + Sync>,
+}
+
+/// A run that ends before it has a summary.
+#[derive(Debug)]
+pub struct Halt {
+    pub outcome: Outcome,
+    pub problems: Vec<Problem>,
+}
+
+impl Halt {
+    pub fn new(outcome: Outcome, problem: Problem) -> Self {
+        Self { outcome, problems: vec![problem] }
+    }
+}
+
+impl From<Vec<Problem>> for Halt {
+    fn from(problems: Vec<Problem>) -> Self {
+        Self { outcome: Outcome::Rejected, problems }
+    }
+}
+
+impl From<Problem> for Halt {
+    fn from(problem: Problem) -> Self {
+        vec![problem].into()
+    }
+}
+
+impl From<StoreError> for Halt {
+    fn from(error: StoreError) -> Self {
+        let outcome = if matches!(error, StoreError::Unreadable { .. }) {
+            Outcome::Rejected
+        } else {
+            Outcome::Failed
+        };
+        Self::new(outcome, Problem::of(&error))
+    }
+}
+
+/// The identity of a cluster: the UID of its `kube-system` namespace.
+pub async fn cluster_id(cluster: &Cluster) -> Result<String, String> {
+    let found = cluster
+        .get(&Resource::namespaces(), &ObjectId::core("Namespace", None, "kube-system"))
+        .await;
+    let namespace = found.map_err(|error| error.to_string())?.unwrap_or_default();
+    namespace
+        .text("metadata.uid")
+        .map(str::to_owned)
+        .ok_or_else(|| "it has no kube-system namespace".into())
+}
+
+impl Session {
+    pub(super) fn cluster(&self) -> &Cluster {
+        &self.home.cluster
+    }
+
+    pub(super) fn emit(&self, event: Event) {
+        (self.events)(event);
+    }
+
+    /// Completes at the deadline or on an interrupt.
+    pub(super) async fn stopped(&self) -> Outcome {
+        let mut interrupt = self.interrupt.clone();
+        tokio::select! {
+            biased;
+            Ok(_) = interrupt.wait_for(|stop| *stop) => Outcome::Interrupted,
+            () = sleep_until(self.deadline) => Outcome::TimedOut,
+        }
+    }
+
+    /// Runs a stage that can be dropped at any point. `doing` completes "stopped while ...".
+    pub(super) async fn bounded<T>(
+        &self,
+        doing: &str,
+        stage: impl Future<Output = Result<T, Halt>>,
+    ) -> Result<T, Halt> {
+        tokio::select! {
+            result = stage => result,
+            outcome = self.stopped() => Err(Halt::new(outcome, Problem::new(format!("stopped while {doing}")))),
+        }
+    }
+
+    /// The cluster guard, which nothing overrides.
+    pub(super) async fn check_cluster(&self) -> Result<(), Halt> {
+        let Some(pinned) = &self.cluster_id else { return Ok(()) };
+        let server = &self.cluster().server;
+        let message = match cluster_id(self.cluster()).await {
+            Ok(found) if found == *pinned => return Ok(()),
+            Ok(found) => format!(
+                "the app is pinned to the cluster {pinned}, but {server} is the cluster {found}"
+            ),
+            Err(error) => format!(
+                "the app is pinned to the cluster {pinned}, but the ID of {server} cannot be read: {error}"
+            ),
+        };
+        Err(Halt::new(
+            Outcome::Held,
+            Problem::new(message)
+                .with_remedy("check --context; if the cluster was rebuilt, pin its new ID"),
+        ))
+    }
+
+    pub(super) async fn lock(&self) -> Result<Acquired, Halt> {
+        let acquire = async {
+            let on_wait = |holder: &str| self.emit(Event::Locked { holder: holder.to_owned() });
+            Lock::acquire(&self.home, on_wait).await.map_err(|error| {
+                let remedy = "toposync needs Secrets and Leases in its state namespace; --state-namespace chooses another";
+                Halt::new(Outcome::Failed, Problem::new(format!("cannot take the app's lock: {error}")).with_remedy(remedy))
+            })
+        };
+        self.bounded("waiting for the app's lock, which another run holds", acquire).await
+    }
+}

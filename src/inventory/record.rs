@@ -1,0 +1,102 @@
+//! What an inventory holds, in format version 1: identities, UIDs and digests, and no bodies.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::app::OwnRules;
+use crate::live::{Digest, Live};
+use crate::manifest::ObjectId;
+use crate::names::AppName;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Inventory {
+    /// The source and commit of the last run that changed anything.
+    pub source: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    pub rules: OwnRules,
+    #[serde(with = "as_list")]
+    pub objects: BTreeMap<ObjectId, Entry>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    /// The API version that the object was applied at. It is no part of its identity.
+    pub version: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    /// Of the body that was applied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
+    /// Of the live object right after that apply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<Digest>,
+    /// An apply was intended and its result is not recorded, so it may or may not have landed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pending: bool,
+    /// How a Job ended. It outlasts a Job that its time to live removes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<JobOutcome>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum JobOutcome {
+    Complete,
+    Failed,
+}
+
+impl Entry {
+    pub fn applied(live: &Live, digest: Digest) -> Self {
+        Self {
+            version: live.object.version().to_owned(),
+            uid: Some(live.uid().to_owned()),
+            digest: Some(digest),
+            fingerprint: Some(live.fingerprint),
+            pending: false,
+            outcome: None,
+        }
+    }
+
+    /// Whether `live` is the very object that this app applied.
+    ///
+    /// After a run was killed between an apply and its record there is no UID to compare. Then
+    /// the intent and the server's own note that toposync applied the app's label prove it.
+    pub fn proves(&self, live: &Live, app: &AppName) -> bool {
+        self.uid.as_deref() == Some(live.uid())
+            || (self.pending && live.app.as_deref() == Some(app.as_str()))
+    }
+}
+
+mod as_list {
+    use serde::{Deserializer, Serializer};
+
+    use super::{BTreeMap, Deserialize, Entry, ObjectId, Serialize};
+
+    #[derive(Serialize, Deserialize)]
+    struct Row<I, E> {
+        #[serde(flatten)]
+        id: I,
+        #[serde(flatten)]
+        entry: E,
+    }
+
+    pub fn serialize<S: Serializer>(
+        objects: &BTreeMap<ObjectId, Entry>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(objects.iter().map(|(id, entry)| Row { id, entry }))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<BTreeMap<ObjectId, Entry>, D::Error> {
+        Ok(Vec::<Row<ObjectId, Entry>>::deserialize(deserializer)?
+            .into_iter()
+            .map(|row| (row.id, row.entry))
+            .collect())
+    }
+}

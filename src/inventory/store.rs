@@ -1,0 +1,207 @@
+//! Reads and writes an inventory's Secrets.
+
+use serde_json::{Value, json};
+
+use super::codec::{self, Unreadable};
+use super::{Home, Inventory};
+use crate::cluster::{ApiError, Cluster, Filter, Query, Resource};
+use crate::json::Fields;
+use crate::live::Digest;
+use crate::manifest::ObjectId;
+use crate::names::{self, AppName};
+use crate::problem::Remedy;
+
+const SECRET_TYPE: &str = "toposync.dev/inventory";
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("the inventory {id} cannot be used: {source}")]
+    Unreadable { id: ObjectId, source: Unreadable },
+    #[error("cannot read the inventory {id}: {source}")]
+    Read { id: ObjectId, source: ApiError },
+    #[error("cannot write the inventory {id}: {source}")]
+    Write { id: ObjectId, source: ApiError },
+    #[error("someone else changed the inventory {0} during this run")]
+    Changed(ObjectId),
+    #[error("cannot encode the inventory: {0}")]
+    Encode(#[from] std::io::Error),
+}
+
+impl Remedy for StoreError {
+    fn remedy(&self) -> Option<String> {
+        Some(match self {
+            Self::Unreadable { source: Unreadable::Newer(_), .. } => "upgrade toposync".into(),
+            Self::Unreadable { .. } => "restore it from a backup, or delete that Secret and sync again; objects that have left Git since are then not pruned".into(),
+            Self::Read { .. } | Self::Write { .. } => "toposync needs Secrets and Leases in its state namespace; --state-namespace chooses another".into(),
+            Self::Changed(_) | Self::Encode(_) => "run the command again".into(),
+        })
+    }
+}
+
+fn secrets() -> Resource {
+    Resource::v1("Secret", "secrets", true)
+}
+
+/// An inventory, and the version of it that the cluster has.
+pub struct Store {
+    home: Home,
+    /// What `save` writes.
+    pub inventory: Inventory,
+    stored: Option<Stored>,
+}
+
+struct Stored {
+    resource_version: String,
+    digest: Digest,
+    shards: usize,
+}
+
+impl Stored {
+    fn of(secret: &Value, head: &codec::Head) -> Self {
+        Self {
+            resource_version: secret.text("metadata.resourceVersion").unwrap_or_default().into(),
+            digest: head.digest,
+            shards: head.shards,
+        }
+    }
+}
+
+impl Store {
+    /// The apps that have an inventory in a namespace.
+    pub async fn apps(cluster: &Cluster, namespace: &str) -> Result<Vec<AppName>, ApiError> {
+        let query =
+            Query::new(&secrets(), Some(namespace), Filter::Labels(names::INVENTORY_LABEL.into()));
+        let name =
+            |secret: Value| secret.text("metadata.name")?.strip_prefix("toposync.")?.parse().ok();
+        Ok(cluster
+            .list_metadata(&query, usize::MAX, name)
+            .await?
+            .into_iter()
+            .flatten()
+            .flatten()
+            .collect())
+    }
+
+    /// An app that was never synced has an empty inventory.
+    pub async fn load(home: &Home) -> Result<Self, StoreError> {
+        let mut store = Self { home: home.clone(), inventory: Inventory::default(), stored: None };
+        let id = store.head_id();
+        let unreadable = |source| StoreError::Unreadable { id: id.clone(), source };
+        while let Some(mut secret) = store.get(&id).await? {
+            let head = codec::read_head(&secret["data"]).map_err(unreadable)?;
+            store.stored = Some(Stored::of(&secret, &head));
+            let mut shards = vec![secret["data"].take()];
+            while shards.len() < head.shards
+                && let Some(mut shard) =
+                    store.get(&store.shard_id(head.digest, shards.len())).await?
+            {
+                shards.push(shard["data"].take());
+            }
+            if shards.len() >= head.shards {
+                store.inventory = codec::decode(&head, &shards).map_err(unreadable)?;
+                return Ok(store);
+            }
+            // A writer removes old shards once it has replaced the head.
+            if store.is_current().await? {
+                return Err(unreadable(Unreadable::Damaged("one of its shards is missing")));
+            }
+        }
+        store.stored = None;
+        Ok(store)
+    }
+
+    pub fn exists(&self) -> bool {
+        self.stored.is_some()
+    }
+
+    /// Whether the cluster still has the version that was loaded or last saved.
+    pub async fn is_current(&self) -> Result<bool, StoreError> {
+        let head = self.get(&self.head_id()).await?;
+        let current = head.as_ref().and_then(|head| head.text("metadata.resourceVersion"));
+        Ok(current == self.stored.as_ref().map(|stored| stored.resource_version.as_str()))
+    }
+
+    /// Writes the inventory unless it is unchanged. The caller holds the app's lock.
+    pub async fn save(&mut self) -> Result<(), StoreError> {
+        let encoded = codec::encode(&self.inventory)?;
+        if self.stored.as_ref().is_some_and(|stored| stored.digest == encoded.digest) {
+            return Ok(());
+        }
+        let head = codec::Head { digest: encoded.digest, shards: encoded.further_shards.len() + 1 };
+        for (index, data) in encoded.further_shards.into_iter().enumerate() {
+            // A shard's name holds the digest, so one that exists already has this content.
+            self.put(&self.shard_id(head.digest, index + 1), data, None).await?;
+        }
+        let (id, version) =
+            (self.head_id(), self.stored.as_ref().map(|stored| stored.resource_version.as_str()));
+        let written = match self.put(&id, encoded.head, version).await? {
+            Some(secret) => Some(secret),
+            None => self.get(&id).await?.filter(|secret| {
+                codec::read_head(&secret["data"]).is_ok_and(|found| found.digest == head.digest)
+            }),
+        };
+        let before =
+            self.stored.replace(Stored::of(&written.ok_or(StoreError::Changed(id))?, &head));
+        if head.shards > 1 || before.is_some_and(|before| before.shards > 1) {
+            self.remove_stale_shards(&head).await;
+        }
+        Ok(())
+    }
+
+    /// A shard that stays behind harms nothing, and goes with the next save.
+    async fn remove_stale_shards(&self, head: &codec::Head) {
+        let Home { cluster, namespace, app } = &self.home;
+        let query = Query::new(
+            &secrets(),
+            Some(namespace),
+            Filter::Labels(format!("{}={app}", names::INVENTORY_LABEL)),
+        );
+        let found =
+            cluster.list_metadata(&query, usize::MAX, |secret| secret["metadata"].clone()).await;
+        let current: Vec<ObjectId> =
+            (1..head.shards).map(|index| self.shard_id(head.digest, index)).collect();
+        for metadata in found.ok().flatten().unwrap_or_default() {
+            let id = self.id(metadata.text("name").unwrap_or_default());
+            if id.name.starts_with(&format!("{}.", self.home.name())) && !current.contains(&id) {
+                _ = cluster.delete(&secrets(), &id, json!({"uid": metadata["uid"]})).await;
+            }
+        }
+    }
+
+    fn id(&self, name: &str) -> ObjectId {
+        ObjectId::core("Secret", Some(&self.home.namespace), name)
+    }
+
+    fn head_id(&self) -> ObjectId {
+        self.id(&self.home.name())
+    }
+
+    fn shard_id(&self, digest: Digest, index: usize) -> ObjectId {
+        self.id(&format!("{}.{digest:.12}.{index}", self.home.name()))
+    }
+
+    async fn get(&self, id: &ObjectId) -> Result<Option<Value>, StoreError> {
+        self.home
+            .cluster
+            .get(&secrets(), id)
+            .await
+            .map_err(|source| StoreError::Read { id: id.clone(), source })
+    }
+
+    /// `None` on a conflict.
+    async fn put(
+        &self,
+        id: &ObjectId,
+        data: Value,
+        resource_version: Option<&str>,
+    ) -> Result<Option<Value>, StoreError> {
+        let metadata = json!({"name": id.name, "resourceVersion": resource_version, "labels": {names::INVENTORY_LABEL: self.home.app}});
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "type": SECRET_TYPE, "metadata": metadata, "data": data});
+        match self.home.put(&secrets(), id, &secret).await {
+            Err(error) if error.code() == Some(409) => Ok(None),
+            result => {
+                result.map(Some).map_err(|source| StoreError::Write { id: id.clone(), source })
+            }
+        }
+    }
+}

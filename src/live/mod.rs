@@ -1,0 +1,106 @@
+//! An object as the cluster has it, reduced to what decisions need. No I/O.
+
+mod digest;
+pub mod managed;
+
+use serde_json::Value;
+
+pub use digest::Digest;
+
+use crate::cluster::{ApiError, Resource};
+use crate::json::{self, Fields};
+use crate::manifest::{Manifest, ObjectId, normalize};
+use crate::names;
+
+#[derive(Clone, Debug)]
+pub struct Live {
+    /// Without `managedFields`, and without the content of Secrets, ConfigMaps and schemas.
+    pub object: Manifest,
+    /// Changes when a field that toposync applied is changed, removed or taken over.
+    pub fingerprint: Digest,
+    /// The app whose label toposync itself applied. A label that someone copied does not count.
+    pub app: Option<String>,
+    /// Every field manager but toposync, the earliest first.
+    pub managers: Vec<String>,
+}
+
+/// What is known about an identity. Unknown never means absent.
+#[derive(Clone, Debug)]
+pub enum Presence {
+    Present(Box<Live>),
+    Absent,
+    Unknown(Option<ApiError>),
+}
+
+impl Live {
+    pub fn new(resource: &Resource, mut body: Value) -> Self {
+        let own = managed::applied_fields(&body);
+        let labelled = !own["f:metadata"]["f:labels"][format!("f:{}", names::APP_LABEL)].is_null();
+        let app = body.label(names::APP_LABEL).filter(|_| labelled).map(str::to_owned);
+        let (fingerprint, managers) =
+            (managed::fingerprint(own, &body), managed::other_managers(&body));
+
+        json::remove(&mut body, "metadata.managedFields");
+        if let Some(Value::Object(annotations)) = json::at_mut(&mut body, "metadata.annotations") {
+            annotations.remove(normalize::LAST_APPLIED);
+        }
+        match resource.kind.built_in() {
+            Some("Secret" | "ConfigMap") => {
+                ["data", "binaryData"].iter().for_each(|field| _ = json::remove(&mut body, field))
+            }
+            Some("CustomResourceDefinition") => _ = json::remove(&mut body, "spec.versions"),
+            _ => {}
+        }
+        // The items of a list leave these out.
+        if let Value::Object(fields) = &mut body {
+            fields.insert("apiVersion".into(), resource.api_version().into());
+            fields.insert("kind".into(), (*resource.kind.kind).into());
+        }
+        let id = resource
+            .kind
+            .named(body.text("metadata.namespace"), body.text("metadata.name").unwrap_or_default());
+        Self { object: Manifest { id, body, origin: None }, fingerprint, app, managers }
+    }
+
+    pub fn id(&self) -> &ObjectId {
+        &self.object.id
+    }
+
+    pub fn body(&self) -> &Value {
+        &self.object.body
+    }
+
+    pub fn uid(&self) -> &str {
+        self.body().text("metadata.uid").unwrap_or_default()
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        !self.body().at("metadata.deletionTimestamp").is_null()
+    }
+
+    pub fn resource_version(&self) -> &str {
+        self.body().text("metadata.resourceVersion").unwrap_or_default()
+    }
+
+    /// Whether this state is known to be later than `resource_version` of the same kind.
+    pub fn is_after(&self, resource_version: &str) -> bool {
+        matches!((self.resource_version().parse::<u64>(), resource_version.parse::<u64>()), (Ok(own), Ok(other)) if own > other)
+    }
+}
+
+impl Presence {
+    pub fn of(resource: &Resource, found: Result<Option<Value>, ApiError>) -> Self {
+        match found {
+            Ok(Some(body)) => Self::Present(Box::new(Live::new(resource, body))),
+            Ok(None) => Self::Absent,
+            Err(error) => Self::Unknown(Some(error)),
+        }
+    }
+
+    pub fn live(&self) -> Option<&Live> {
+        match self {
+            Self::Present(live) => Some(live),
+            _ => None,
+        }
+    }
+}

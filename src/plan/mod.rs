@@ -1,0 +1,136 @@
+//! What is desired, what is live and what was recorded, to one action per object. No I/O.
+
+mod action;
+pub mod kinds;
+pub mod ownership;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use serde_json::Value;
+
+pub use action::{Action, Decider, expires};
+
+use crate::app::App;
+use crate::graph::{Graph, Node};
+use crate::inventory::Inventory;
+use crate::json;
+use crate::live::{Digest, Presence};
+use crate::manifest::{Manifest, ObjectId, catalog, defects, normalize};
+use crate::names::AppName;
+use crate::problem::Problem;
+
+/// The state of the cluster that a plan rests on.
+#[derive(Default)]
+pub struct Observed {
+    /// Every object of the app and of its inventory.
+    pub objects: HashMap<ObjectId, Presence>,
+    /// Namespaces outside the app that hold objects of it and are being deleted.
+    pub terminating_namespaces: HashSet<String>,
+    /// Workloads that an autoscaler in the cluster scales.
+    pub autoscaled: HashSet<ObjectId>,
+    pub late_binding_classes: HashSet<String>,
+}
+
+impl Observed {
+    pub fn presence(&self, id: &ObjectId) -> &Presence {
+        self.objects.get(id).unwrap_or(&Presence::Unknown(None))
+    }
+}
+
+/// One object's part in a plan.
+#[derive(Debug)]
+pub struct Step {
+    pub action: Action,
+    /// Of the body that is applied.
+    pub digest: Digest,
+    /// Fields that are set when the object is created, and then left to their controller.
+    pub ceded: BTreeSet<String>,
+}
+
+pub struct Plan {
+    pub graph: Graph,
+    /// One for each of the app's manifests, in their order.
+    pub steps: Vec<Step>,
+}
+
+/// The body that an apply sends, without the fields in `ceded`.
+pub fn body(app: &App, name: &AppName, manifest: &Manifest, ceded: &BTreeSet<String>) -> Value {
+    let mut body = normalize::for_apply(manifest, name, &app.rules.ca_injectors);
+    ceded.iter().for_each(|field| _ = json::remove(&mut body, field));
+    body
+}
+
+impl Plan {
+    pub fn new(
+        app: &App,
+        graph: Graph,
+        inventory: &Inventory,
+        observed: &Observed,
+        decider: Decider<'_>,
+    ) -> Self {
+        let terminating = |manifest: &&Manifest| {
+            observed.presence(&manifest.id).live().is_some_and(|live| live.is_terminating())
+        };
+        let dying: Vec<&Manifest> = app.manifests.iter().filter(terminating).collect();
+        let dying_kinds: HashSet<_> =
+            dying.iter().copied().filter_map(catalog::defined_kind).collect();
+        let dying_namespaces: HashSet<&str> = dying
+            .iter()
+            .filter(|one| one.id.kind.is("Namespace"))
+            .map(|one| &*one.id.name)
+            .collect();
+
+        let step = |(index, manifest): (usize, &Manifest)| {
+            let id = &manifest.id;
+            let mut ceded = graph.controlled_fields.get(&index).cloned().unwrap_or_default();
+            ceded.extend(observed.autoscaled.contains(id).then(|| "spec.replicas".to_owned()));
+            let digest = Digest::of(body(app, decider.app, manifest, &ceded).to_string());
+            let action = if let Some(defect) = defects::repeated_entry(manifest) {
+                Action::Reject(defect)
+            } else if let Some(namespace) = id
+                .namespace()
+                .filter(|namespace| observed.terminating_namespaces.contains(*namespace))
+            {
+                let problem = Problem::new(format!(
+                    "the namespace {namespace} is being deleted, so nothing is applied into it"
+                ));
+                Action::Reject(
+                    problem
+                        .about(manifest)
+                        .with_remedy("wait until it is gone, create it again, and sync again"),
+                )
+            } else if dying_kinds.contains(&id.kind)
+                || id.namespace().is_some_and(|namespace| dying_namespaces.contains(namespace))
+            {
+                // What was observed is about to be swept away.
+                Action::DecideLater
+            } else {
+                decider.decide(manifest, digest, inventory.objects.get(id), observed.presence(id))
+            };
+            Step { action, digest, ceded }
+        };
+        let steps = app.manifests.iter().enumerate().map(step).collect();
+        Self { graph, steps }
+    }
+
+    /// Whether carrying the plan out takes any write, and so the lock.
+    pub fn writes(&self, app: &App, inventory: &Inventory) -> bool {
+        let unrecorded_job = |(manifest, step): (&Manifest, &Step)| {
+            step.action == Action::Keep
+                && expires(manifest)
+                && inventory.objects.get(&manifest.id).is_some_and(|entry| entry.outcome.is_none())
+        };
+        self.steps.iter().any(|step| step.action.may_write())
+            || app.own_rules != inventory.rules
+            || app.manifests.iter().zip(&self.steps).any(unrecorded_job)
+    }
+
+    /// The index of the manifest that a node writes.
+    pub fn object_of(&self, node: usize) -> Option<usize> {
+        match self.graph.nodes[node] {
+            Node::Object(_) => Some(node),
+            Node::Paused { object, .. } => Some(object),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Whether someone else manages a live object, and how to take it over.
+
+use serde_json::{Value, json};
+
+use crate::json::{self, Fields};
+use crate::live::{Live, managed};
+use crate::manifest::{Manifest, ObjectId};
+use crate::names::AppName;
+
+const ARGO_TRACKING: &str = "argocd.argoproj.io/tracking-id";
+const ARGO_MANAGERS: &[&str] = &["argocd-controller", "argocd-application-controller"];
+const FLUX_NAME: &str = "kustomize.toolkit.fluxcd.io/name";
+const HELM_RELEASE: &str = "meta.helm.sh/release-name";
+
+/// What other tools mark their objects with, and find them by.
+const MARKS: &[(&str, &str)] = &[
+    ("annotations", ARGO_TRACKING),
+    ("annotations", HELM_RELEASE),
+    ("annotations", "meta.helm.sh/release-namespace"),
+    ("labels", FLUX_NAME),
+    ("labels", "kustomize.toolkit.fluxcd.io/namespace"),
+    ("labels", "helm.toolkit.fluxcd.io/name"),
+    ("labels", "helm.toolkit.fluxcd.io/namespace"),
+];
+
+/// Field managers that write whole manifests, as toposync now does in their place.
+/// Controllers are not among them, so their fields stay theirs.
+const APPLIERS: &[&str] = &[
+    "kubectl",
+    "kubectl-client-side-apply",
+    "helm",
+    "helm-controller",
+    "kustomize-controller",
+    "argocd-controller",
+    "argocd-application-controller",
+];
+
+/// The tool or app that manages a live object. Marks that `desired` carries itself do not count.
+pub fn other_owner(live: &Live, desired: &Manifest, app: &AppName) -> Option<String> {
+    let mark = |place: &str, key: &str| {
+        let value = |body: &Value| body["metadata"][place][key].as_str().map(str::to_owned);
+        value(live.body()).filter(|found| Some(found) != value(&desired.body).as_ref())
+    };
+    let other_app = live
+        .app
+        .as_ref()
+        .filter(|other| *other != app.as_str())
+        .map(|other| format!("the toposync app {other}"));
+    let argo = || match mark("annotations", ARGO_TRACKING) {
+        Some(tracking) => argo_application(&tracking, live.id())
+            .map(|name| format!("the Argo CD application {name}")),
+        None => live
+            .managers
+            .iter()
+            .any(|manager| ARGO_MANAGERS.contains(&manager.as_str()))
+            .then(|| "Argo CD".to_owned()),
+    };
+    other_app
+        .or_else(argo)
+        .or_else(|| mark("labels", FLUX_NAME).map(|name| format!("the Flux Kustomization {name}")))
+        .or_else(|| {
+            mark("annotations", HELM_RELEASE).map(|name| format!("the Helm release {name}"))
+        })
+}
+
+/// Reads `<app>:<group>/<Kind>:<namespace>/<name>`. A copy on another object names no owner.
+fn argo_application<'a>(tracking: &'a str, id: &ObjectId) -> Option<&'a str> {
+    let (application, rest) = tracking.split_once(':')?;
+    let (namespace, name) =
+        rest.strip_prefix(&format!("{}/{}:", id.kind.group, id.kind.kind))?.split_once('/')?;
+    (name == &*id.name && id.namespace().is_none_or(|own| own == namespace)).then_some(application)
+}
+
+/// The merge patch that makes toposync heir to the tools that applied an object before, and
+/// removes their marks. It holds only for this very version of the object.
+pub fn takeover_patch(object: &Value) -> Option<Value> {
+    let mut patch = json!({});
+    if let Some(fields) = managed::folded(object, APPLIERS) {
+        json::insert(&mut patch, "metadata", "managedFields", fields);
+    }
+    for (place, key) in
+        MARKS.iter().filter(|(place, key)| !object["metadata"][place][key].is_null())
+    {
+        json::insert(&mut patch, &format!("metadata.{place}"), key, Value::Null);
+    }
+    patch.get("metadata")?;
+    json::insert(
+        &mut patch,
+        "metadata",
+        "resourceVersion",
+        object.at("metadata.resourceVersion").clone(),
+    );
+    Some(patch)
+}
+
+/// The fields that an earlier tool set, that `desired` lacks, and that a takeover removes.
+pub fn lost_in_takeover(object: &Value, desired: &Value) -> Vec<String> {
+    let mut lost = managed::lost_by_folding(object, APPLIERS, desired);
+    lost.retain(|path| !MARKS.iter().any(|(_, key)| path.ends_with(key)));
+    lost
+}

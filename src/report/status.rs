@@ -1,0 +1,82 @@
+//! The state of apps as text.
+
+use std::collections::BTreeMap;
+
+use console::{Style, style};
+
+use crate::engine::status::{AppStatus, ObjectState};
+use crate::text::one_line;
+
+fn word(state: ObjectState) -> (&'static str, Style) {
+    match state {
+        ObjectState::Ready => ("ready", Style::new().green()),
+        ObjectState::Drifted => ("drifted", Style::new().yellow()),
+        ObjectState::Progressing => ("progressing", Style::new().yellow()),
+        ObjectState::Terminating => ("terminating", Style::new().yellow()),
+        ObjectState::Unknown => ("unknown", Style::new().red()),
+        ObjectState::Missing => ("missing", Style::new().red()),
+        ObjectState::Failed => ("failed", Style::new().red()),
+    }
+}
+
+fn tally(status: &AppStatus) -> String {
+    let mut counts = BTreeMap::<ObjectState, usize>::new();
+    status.objects.iter().for_each(|object| *counts.entry(object.state).or_default() += 1);
+    let counts: Vec<String> =
+        counts.iter().rev().map(|(&state, count)| format!("{count} {}", word(state).0)).collect();
+    if counts.is_empty() { "no objects".into() } else { counts.join(", ") }
+}
+
+fn source(status: &AppStatus) -> String {
+    one_line(&match &status.revision {
+        Some(revision) => format!("{} at {revision:.10}", status.source),
+        None => status.source.clone(),
+    })
+}
+
+/// One line for each app.
+pub fn overview(apps: &[AppStatus]) -> String {
+    let rows: Vec<_> =
+        apps.iter().map(|status| (status.app.as_str(), tally(status), source(status))).collect();
+    let name_width = rows.iter().map(|row| row.0.len()).max().unwrap_or(0).max(3);
+    let tally_width = rows.iter().map(|row| row.1.len()).max().unwrap_or(0);
+    let line = |(name, tally, source): &(&str, String, String)| {
+        format!("{name:name_width$}  {tally:tally_width$}  {source}\n")
+    };
+    match rows.is_empty() {
+        true => "No apps.\n".into(),
+        false => {
+            line(&("APP", "OBJECTS".into(), "SOURCE".into()))
+                + &rows.iter().map(line).collect::<String>()
+        }
+    }
+}
+
+/// One line for each object, those in trouble last, where a terminal leaves them in sight.
+pub fn detail(status: &AppStatus) -> String {
+    let mut objects: Vec<_> = status.objects.iter().collect();
+    objects.sort_by_key(|object| std::cmp::Reverse(object.state));
+    let mut lines = Vec::new();
+    for object in objects {
+        let (word, colour) = word(object.state);
+        let reason = object.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        lines.push(format!(
+            "{} {}",
+            colour.apply_to(format!("{word:<11}")),
+            one_line(&format!("{}{reason}", object.object))
+        ));
+    }
+    lines.push(format!(
+        "App {} from {}: {}.",
+        style(&status.app).bold(),
+        source(status),
+        tally(status)
+    ));
+    lines.extend(
+        status
+            .locked_by
+            .iter()
+            .map(|holder| format!("A run is writing to it: {}", one_line(holder))),
+    );
+    lines.join("\n") + "\n"
+}

@@ -1,0 +1,183 @@
+//! An app in a repository, a cluster, and a user of its own whose requests the audit log shows.
+
+pub mod objects;
+mod process;
+
+use std::ops::Deref;
+use std::process::Command;
+use std::sync::{Arc, LazyLock};
+
+use sandbox::{Entry, Repository, Sandbox, User};
+use serde_json::Value;
+
+pub use process::{Output, Running, toposync};
+
+pub struct World {
+    sandbox: Arc<Sandbox>,
+    pub user: User,
+    pub repository: Repository,
+    /// The name of the app and of a namespace that exists. `$NS` stands for it in YAML and in IDs.
+    pub name: String,
+}
+
+impl Deref for World {
+    type Target = Sandbox;
+
+    fn deref(&self) -> &Sandbox {
+        &self.sandbox
+    }
+}
+
+fn start() -> Arc<Sandbox> {
+    Arc::new(Sandbox::start().unwrap_or_else(|error| panic!("no control plane: {error}")))
+}
+
+impl World {
+    /// For a test whose objects disturb no other test.
+    pub fn shared() -> Self {
+        static SHARED: LazyLock<Arc<Sandbox>> = LazyLock::new(start);
+        Self::within(SHARED.clone())
+    }
+
+    /// For a test with webhooks, operators or anything else that concerns the whole cluster.
+    pub fn alone() -> Self {
+        Self::within(start())
+    }
+
+    /// Another app, user and namespace in the same cluster.
+    pub fn neighbour(&self) -> Self {
+        Self::within(self.sandbox.clone())
+    }
+
+    fn within(sandbox: Arc<Sandbox>) -> Self {
+        let user = sandbox.user();
+        let world = Self {
+            name: user.name.replace("toposync", "app"),
+            user,
+            sandbox,
+            repository: Repository::init(),
+        };
+        world.given(&objects::namespace("$NS"));
+        world.wait_for(&world.fill("ServiceAccount/$NS/default"), |_| true);
+        world
+    }
+
+    pub fn fill(&self, text: &str) -> String {
+        text.replace("$NS", &self.name)
+    }
+
+    /// Sets the app's objects.
+    pub fn declare(&self, documents: &[&str]) {
+        self.repository.write("app.yaml", self.fill(&documents.join("\n---\n")));
+    }
+
+    /// Puts objects into the cluster as someone other than toposync.
+    pub fn given(&self, yaml: &str) {
+        self.apply(&self.fill(yaml));
+    }
+
+    pub fn object(&self, id: &str) -> Value {
+        self.get(&self.fill(id)).unwrap_or_else(|| panic!("{id} does not exist"))
+    }
+
+    pub fn has(&self, id: &str) -> bool {
+        self.get(&self.fill(id)).is_some()
+    }
+
+    pub fn change(&self, id: &str, merge_patch: Value) {
+        self.patch(&self.fill(id), merge_patch);
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = toposync(self.repository.path());
+        command
+            .env("KUBECONFIG", &self.user.kubeconfig)
+            .args(arguments.iter().map(|argument| self.fill(argument)));
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Output {
+        Output::of(self.command(arguments))
+    }
+
+    fn sync_arguments<'a>(flags: &[&'a str]) -> Vec<&'a str> {
+        let timeout: &[&str] =
+            if flags.contains(&"--timeout") { &[] } else { &["--timeout", "90s"] };
+        [&["sync", ".", "--app", "$NS", "-n", "$NS"], timeout, flags].concat()
+    }
+
+    pub fn sync(&self, flags: &[&str]) -> Output {
+        self.run(&Self::sync_arguments(flags))
+    }
+
+    /// Starts a sync whose events can be waited for.
+    pub fn start_sync(&self, flags: &[&str]) -> Running {
+        Running::start(self.command(&Self::sync_arguments(&[flags, &["-o", "json"]].concat())))
+    }
+
+    /// Everything that toposync has asked of the cluster so far, in the order of arrival.
+    pub fn requests(&self) -> Vec<Entry> {
+        self.audit().entries.into_iter().filter(|entry| entry.user == self.user.name).collect()
+    }
+
+    pub fn writes(&self) -> Vec<Entry> {
+        self.requests().into_iter().filter(Entry::is_write).collect()
+    }
+
+    pub fn writes_to(&self, id: &str) -> Vec<Entry> {
+        self.writes().into_iter().filter(|entry| entry.is(&self.fill(id))).collect()
+    }
+
+    /// When toposync first tried to write an object.
+    pub fn first_write(&self, id: &str) -> u64 {
+        self.writes_to(id).first().unwrap_or_else(|| panic!("toposync never wrote {id}")).received
+    }
+
+    /// When someone else first wrote an object successfully.
+    pub fn first_write_by_others(&self, id: &str) -> u64 {
+        let by_others = |entry: &&Entry| {
+            entry.user != self.user.name
+                && entry.is_write()
+                && entry.code < 300
+                && entry.is(&self.fill(id))
+        };
+        self.audit()
+            .entries
+            .iter()
+            .find(by_others)
+            .unwrap_or_else(|| panic!("nobody else wrote {id}"))
+            .received
+    }
+
+    #[track_caller]
+    pub fn assert_applied_in_order(&self, ids: &[&str]) {
+        for pair in ids.windows(2) {
+            assert!(
+                self.first_write(pair[0]) < self.first_write(pair[1]),
+                "{} was not applied before {}",
+                pair[0],
+                pair[1]
+            );
+        }
+    }
+
+    /// Syncs again, and checks that this succeeds without a single write.
+    #[track_caller]
+    pub fn assert_converged(&self, flags: &[&str]) {
+        let before = self.writes().len();
+        self.sync(flags).succeeds();
+        let further: Vec<String> = self.writes()[before..]
+            .iter()
+            .map(|entry| format!("{} {}", entry.verb, entry.uri))
+            .collect();
+        assert_eq!(further, [""; 0]);
+    }
+}
+
+/// The decoded value of a key of a Secret.
+pub fn secret_value(secret: &Value, key: &str) -> String {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    let encoded =
+        secret["data"][key].as_str().unwrap_or_else(|| panic!("the Secret has no key {key}"));
+    String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap()
+}

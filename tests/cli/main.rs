@@ -1,0 +1,13 @@
+//! The `toposync` binary, run as users run it. Whatever needs a cluster gets a real control plane.
+
+mod admission;
+mod apply;
+mod bad_input;
+mod corpus;
+mod harness;
+mod kafka;
+mod kubectl_parity;
+mod offline;
+mod order;
+mod ownership;
+mod readiness;

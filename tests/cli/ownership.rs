@@ -1,0 +1,117 @@
+//! Objects that others manage, and clusters that are not the one meant.
+
+use serde_json::json;
+
+use crate::harness::World;
+use crate::harness::objects::*;
+
+#[test]
+fn what_another_tool_or_app_manages_is_refused_without_adopt() {
+    let world = World::shared();
+    let rival = world.neighbour();
+    rival.declare(&[&world.fill(&config_map("app", "a: theirs"))]);
+    rival.sync(&[]).succeeds();
+    let theirs = |manager: &str, name: &str, marks: &str| {
+        world.apply_as(
+            manager,
+            &world.fill(&with_metadata(&config_map(name, "a: theirs, extra: theirs"), marks)),
+        )
+    };
+    theirs(
+        "argocd-controller",
+        "argo",
+        "annotations: {argocd.argoproj.io/tracking-id: 'shop:/ConfigMap:$NS/argo'}",
+    );
+    theirs("kustomize-controller", "flux", "labels: {kustomize.toolkit.fluxcd.io/name: infra}");
+    theirs("helm", "helm", "annotations: {meta.helm.sh/release-name: chart}");
+    theirs(
+        "someone",
+        "copy",
+        "labels: {toposync.dev/app: copied}, annotations: {argocd.argoproj.io/tracking-id: 'shop:/ConfigMap:$NS/argo'}",
+    );
+
+    let managed = ["app", "argo", "flux", "helm"];
+    world.declare(&[&["app", "argo", "flux", "helm", "copy", "new"]
+        .map(|name| config_map(name, "a: ours"))
+        .join("\n---\n")]);
+    let uids = managed
+        .map(|name| world.object(&format!("ConfigMap/$NS/{name}"))["metadata"]["uid"].clone());
+    let output = world.sync(&[]);
+    output
+        .exits(4)
+        .says("1 created, 1 adopted")
+        .says("--adopt")
+        .says(&rival.fill("the toposync app $NS"));
+    output
+        .says("the Argo CD application shop")
+        .says("the Flux Kustomization infra")
+        .says("the Helm release chart");
+    assert!(
+        managed.iter().all(|name| world.writes_to(&format!("ConfigMap/$NS/{name}")).is_empty())
+    );
+
+    world.sync(&["--adopt"]).succeeds().says("4 adopted");
+    for (name, uid) in managed.into_iter().zip(uids) {
+        let live = world.object(&format!("ConfigMap/$NS/{name}"));
+        assert_eq!((&live["data"], &live["metadata"]["uid"]), (&json!({"a": "ours"}), &uid));
+    }
+    world.assert_converged(&[]);
+    rival.sync(&[]).exits(4).says(&world.fill("the toposync app $NS"));
+}
+
+#[test]
+fn adoption_inherits_kubectls_fields_and_leaves_those_of_controllers() {
+    let world = World::alone();
+    let _provisioner = world.volume_provisioner();
+    let class = "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: now}, provisioner: sandbox.toposync.dev/volumes}";
+    let stable = [
+        class,
+        &claim("data", "now"),
+        &service("web", "type: NodePort"),
+        &deployment("web", "", ""),
+    ]
+    .join("\n---\n");
+    world.declare(&[
+        "# kubectl takes a file that starts with a brace for JSON",
+        &stable,
+        &config_map("settings", "kept: a, dropped: b"),
+    ]);
+    let applied = world
+        .kubectl()
+        .args(["apply", "-f"])
+        .arg(world.repository.path().join("app.yaml"))
+        .output()
+        .unwrap();
+    assert!(applied.status.success(), "{applied:?}");
+    world.wait_for(&world.fill("PersistentVolumeClaim/$NS/data"), |claim| {
+        claim["status"]["phase"] == "Bound"
+    });
+    let specs = || {
+        ["PersistentVolumeClaim/$NS/data", "Service/$NS/web", "Deployment/$NS/web"]
+            .map(|id| world.object(id)["spec"].clone())
+    };
+    let before = specs();
+
+    world.declare(&[&stable, &config_map("settings", "kept: a")]);
+    let output = world.sync(&[]);
+    output
+        .succeeds()
+        .says("5 adopted")
+        .says("adopting it removes what its manifest does not have: data.dropped\n");
+    assert_eq!(output.stderr.matches("adopting it removes").count(), 1, "{}", output.stderr);
+    assert_eq!(world.object("ConfigMap/$NS/settings")["data"], json!({"kept": "a"}));
+    assert_eq!(specs(), before);
+    world.assert_converged(&[]);
+}
+
+#[test]
+fn a_pinned_app_writes_to_no_other_cluster() {
+    let world = World::shared();
+    world.declare(&[&config_map("a", "")]);
+    world.repository.write(".toposync.yaml", "clusterId: staging-uid");
+    let uid = world.object("Namespace/kube-system")["metadata"]["uid"].as_str().unwrap().to_owned();
+    world.sync(&[]).exits(4).says("pinned to the cluster staging-uid").says(&uid);
+    assert!(world.writes().is_empty());
+    world.sync(&["--cluster-id", &uid]).succeeds();
+    world.run(&["status", "--state-namespace", "$NS"]).succeeds().says(&uid).says("No apps.");
+}
