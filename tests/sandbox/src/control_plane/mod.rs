@@ -1,9 +1,9 @@
 //! Starting etcd, the API server, the controller manager and the scheduler.
 
-mod authority;
+pub(crate) mod authority;
 mod flags;
 pub(crate) mod identities;
-mod supervisor;
+pub(crate) mod supervisor;
 
 use std::fmt::Display;
 use std::fs;

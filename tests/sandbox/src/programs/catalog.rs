@@ -4,6 +4,7 @@ const KUBERNETES: &str = "1.34.3";
 /// conda-forge lags behind etcd's own releases, so the two sources have different pins.
 const ETCD_CONDA: &str = "3.4.16";
 const ETCD_RELEASE: &str = "3.5.21";
+const GITEA: &str = "1.25.5";
 
 /// A program that the sandbox can find or install.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,6 +19,8 @@ pub enum Program {
     Scheduler,
     /// `kubectl`
     Kubectl,
+    /// `gitea`
+    Gitea,
 }
 
 /// A row of the table in [`Program::spec`].
@@ -54,6 +57,7 @@ impl Program {
             Self::ControllerManager => row("kube-controller-manager", server, kubernetes),
             Self::Scheduler => row("kube-scheduler", server, kubernetes),
             Self::Kubectl => row("kubectl", ("kubernetes-client", KUBERNETES), kubernetes),
+            Self::Gitea => row("gitea", ("gitea", GITEA), gitea),
         }
     }
 }
@@ -66,6 +70,12 @@ pub(super) fn is_pinned_minor(version: &str) -> bool {
 fn kubernetes(name: &str, arch: &str) -> Release {
     let url = format!("https://dl.k8s.io/release/v{KUBERNETES}/bin/linux/{arch}/{name}");
     Release { version: KUBERNETES, checksums_url: format!("{url}.sha256"), url, member: None }
+}
+
+fn gitea(name: &str, arch: &str) -> Release {
+    let base = format!("https://github.com/go-gitea/gitea/releases/download/v{GITEA}");
+    let url = format!("{base}/{name}-{GITEA}-linux-{arch}");
+    Release { version: GITEA, checksums_url: format!("{url}.sha256"), url, member: None }
 }
 
 fn etcd(name: &str, arch: &str) -> Release {

@@ -1,0 +1,179 @@
+//! Gitea over HTTPS, with one user.
+
+use std::fs;
+use std::os::unix::fs::chown;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+use ureq::http::Request;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+
+use super::{GitFixture, is_root, isolated, output, serve};
+use crate::control_plane::authority::Authority;
+use crate::control_plane::supervisor::Supervisor;
+use crate::error::{During, Error};
+use crate::programs::{self, Program};
+use crate::wait::{PATIENCE, wait_until};
+
+/// Gitea refuses to run as root.
+const NOBODY: u32 = 65534;
+
+/// A running Gitea. It ends with this process at the latest, so tests can share one in a `static`.
+pub struct Gitea {
+    supervisor: Supervisor,
+    agent: ureq::Agent,
+    port: u16,
+    token: String,
+}
+
+impl Gitea {
+    /// The administrator, who owns every repository.
+    pub const USER: &str = "tester";
+
+    /// Installs Gitea if need be, and returns once it answers. It needs `git` on `PATH`.
+    pub fn start() -> Result<Self, Error> {
+        let mut supervisor = Supervisor::new()?;
+        let dir = supervisor.dir().to_owned();
+        let owner = is_root(&dir).then_some(NOBODY);
+        let write = |name: &str, content: &str| {
+            let path = dir.join(name);
+            fs::write(&path, content)
+                .and_then(|()| chown(&path, owner, owner))
+                .during(format!("write {name}"))
+        };
+        let authority = Authority::new()?;
+        let (certificate, key) = authority.issue(&["127.0.0.1"])?;
+        write("ca.crt", &authority.pem())?;
+        write("server.crt", &certificate.pem())?;
+        write("server.key", &key.serialize_pem())?;
+
+        // The user `nobody` may not be allowed into the directory where Gitea is installed.
+        let (installed, program) = (programs::find(Program::Gitea)?, dir.join("gitea"));
+        let installed = installed.canonicalize().during("find Gitea")?;
+        if fs::hard_link(&installed, &program).is_err() {
+            // A file that this process had open for writing could be busy when it is run.
+            output(isolated("cp").arg(&installed).arg(&program), b"");
+        }
+        chown(&dir, owner, owner).during("hand Gitea its directory")?;
+        let gitea = |arguments: &[&str]| {
+            let mut command = isolated(&program);
+            command.arg("--config").arg(dir.join("app.ini")).args(arguments);
+            command.current_dir(&dir).env("HOME", &dir).env("USER", "gitea");
+            if let Some(id) = owner {
+                command.uid(id).gid(id);
+            }
+            command
+        };
+
+        let agent = agent(&authority);
+        let configured = |port: u16| {
+            let settings = include_str!("gitea.ini").replace("{port}", &port.to_string());
+            write("app.ini", &settings.replace("{dir}", &dir.to_string_lossy()))?;
+            Ok(gitea(&["web"]))
+        };
+        let answers = |port| {
+            let answer = agent.get(format!("https://127.0.0.1:{port}/api/healthz")).call();
+            answer.is_ok_and(|answer| answer.status().is_success())
+        };
+        let port = serve(&mut supervisor, "gitea", configured, answers)?;
+
+        let mut create = gitea(&["admin", "user", "create", "--admin", "--username", Self::USER]);
+        create.args(["--email=tester@example.com", "--random-password"]);
+        let report = output(create.args(["--must-change-password=false", "--access-token"]), b"");
+        let is_token =
+            |word: &&str| word.len() == 40 && word.bytes().all(|b| b.is_ascii_hexdigit());
+        let token = report.split_whitespace().find(is_token).expect("Gitea prints the token");
+        Ok(Self { supervisor, agent, port, token: token.into() })
+    }
+
+    /// `https://127.0.0.1:PORT`
+    pub fn server(&self) -> String {
+        format!("https://127.0.0.1:{}", self.port)
+    }
+
+    /// The clone URL of a repository.
+    pub fn url(&self, repository: &str) -> String {
+        format!("{}/{}/{repository}.git", self.server(), Self::USER)
+    }
+
+    /// A token of [`Self::USER`] with every scope.
+    pub fn token(&self) -> &str {
+        &self.token
+    }
+
+    /// The PEM file of the authority behind the server's certificate.
+    pub fn ca_file(&self) -> PathBuf {
+        self.supervisor.dir().join("ca.crt")
+    }
+
+    /// Calls a path below `/api/v1`. Returns the status, and the body or null.
+    #[track_caller]
+    pub fn api(&self, method: &str, path: &str, body: Option<&Value>) -> (u16, Value) {
+        let request = Request::builder()
+            .method(method)
+            .uri(format!("{}/api/v1{path}", self.server()))
+            .header("authorization", format!("token {}", self.token))
+            .header("content-type", "application/json")
+            .body(body.map(Value::to_string).unwrap_or_default())
+            .expect("a valid method and path");
+        let mut answer = self.agent.run(request).expect("Gitea answers");
+        let body = answer.body_mut().read_to_vec().expect("Gitea answers");
+        (answer.status().as_u16(), serde_json::from_slice(&body).unwrap_or_default())
+    }
+
+    /// Creates an empty, private repository whose default branch is `main`. Returns its URL.
+    #[track_caller]
+    pub fn create(&self, repository: &str) -> String {
+        let options = json!({"name": repository, "private": true, "default_branch": "main"});
+        let (status, answer) = self.api("POST", "/user/repos", Some(&options));
+        assert_eq!(status, 201, "cannot create {repository}: {answer}");
+        self.url(repository)
+    }
+
+    /// Force-pushes refspecs such as `main`, `v1` or `:gone`, through Gitea's own hooks.
+    #[track_caller]
+    pub fn push(&self, from: &GitFixture, repository: &str, refspecs: &[&str]) {
+        let login = BASE64_STANDARD.encode(format!("{}:{}", Self::USER, self.token));
+        let mut git = from.command();
+        git.env("GIT_SSL_CAINFO", self.ca_file())
+            .env("HEADER", format!("Authorization: Basic {login}"))
+            .args(["--config-env=http.extraHeader=HEADER", "push", "--quiet", "--force"]);
+        output(git.arg(self.url(repository)).args(refspecs), b"");
+    }
+
+    /// The Git requests for a repository that were answered so far, as `GET info/refs 200`.
+    #[track_caller]
+    pub fn requests(&self, repository: &str) -> Vec<String> {
+        // The log is written in the background, in order. A marker shows that it has caught up.
+        let marker = format!("/marker-{}", fastrand::u64(..));
+        self.api("GET", &marker, None);
+        let mut log = String::new();
+        wait_until("Gitea has logged its requests", || {
+            log =
+                fs::read_to_string(self.supervisor.dir().join("requests.log")).unwrap_or_default();
+            log.contains(&marker)
+        });
+        let path = format!("/{}/{repository}/", Self::USER);
+        let lines = log.lines().map(|line| line.replace(".git/", "/"));
+        let lines = lines.filter(|line| line.contains(&format!(" {path}")));
+        lines.map(|line| line.replace(&path, "")).collect()
+    }
+}
+
+fn agent(authority: &Authority) -> ureq::Agent {
+    let root = Certificate::from_der(authority.der()).to_owned();
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::new_with_certs(&[root]))
+        .unversioned_rustls_crypto_provider(crate::tls::provider())
+        .build();
+    ureq::Agent::config_builder()
+        .tls_config(tls)
+        .proxy(None)
+        .max_redirects(0)
+        .http_status_as_error(false)
+        .timeout_global(Some(PATIENCE))
+        .build()
+        .into()
+}
