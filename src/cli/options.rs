@@ -8,7 +8,7 @@ use crate::app::settings::Settings;
 use crate::cluster::Target;
 use crate::names;
 use crate::problem::Problem;
-use crate::source::Source;
+use crate::source::{Access, Source};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Source")]
@@ -52,7 +52,7 @@ impl SourceArgs {
             reference: self.reference.clone(),
             path: self.path.clone(),
         };
-        let (snapshot, start) = source.open().map_err(Problem::from)?;
+        let (snapshot, start) = source.open(Access::from_environment).map_err(Problem::from)?;
         let settings = Settings::read(&snapshot, &start)?;
         let namespace = self
             .namespace

@@ -6,6 +6,7 @@ mod snapshot;
 
 use std::path::Path;
 
+pub use git::{Access, GitError};
 pub use snapshot::{Entry, Snapshot, Tree, TreeError, TreePath};
 
 use crate::problem::{Problem, Remedy};
@@ -28,7 +29,7 @@ pub enum SourceError {
     #[error("the path `{path}` is not in {place}")]
     NoSuchPath { path: String, place: String },
     #[error(transparent)]
-    Git(#[from] git::GitError),
+    Git(#[from] GitError),
     #[error("--path: {0}")]
     Path(#[from] TreeError),
 }
@@ -56,9 +57,14 @@ impl From<SourceError> for Problem {
 
 impl Source {
     /// The snapshot, and the place in it where the app starts.
-    pub fn open(&self) -> Result<(Snapshot, TreePath), SourceError> {
+    ///
+    /// `access` is called only for Git, so a directory does not depend on Git's settings.
+    pub fn open(
+        &self,
+        access: impl FnOnce() -> Result<Access, GitError>,
+    ) -> Result<(Snapshot, TreePath), SourceError> {
         let (snapshot, base) = if git::is_url(&self.location) || self.reference.is_some() {
-            git::open(&self.location, self.reference.as_deref())?
+            git::open(&self.location, self.reference.as_deref(), access()?)?
         } else {
             let unreadable =
                 |source| SourceError::Unreadable { location: self.location.clone(), source };

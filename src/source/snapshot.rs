@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::git::modules;
 use crate::problem::Remedy;
 
 /// As many links as Linux follows in one path.
@@ -56,6 +57,8 @@ pub enum TreeError {
     NotAFile,
     #[error("it does not exist")]
     Missing,
+    #[error("it is a submodule that is not checked out")]
+    EmptySubmodule,
     #[error("it cannot be read: {reason}")]
     Unreadable { reason: String, remedy: Option<String> },
 }
@@ -66,6 +69,7 @@ impl Remedy for TreeError {
             Self::Escapes => Some("move the target into the repository; outside Git, give a higher directory as SOURCE, with --path".into()),
             Self::TooLarge => Some("split it, or list it under `exclude` in .toposync.yaml".into()),
             Self::Loop | Self::NotAFile | Self::Missing => Some("correct it, or list it under `exclude` in .toposync.yaml".into()),
+            Self::EmptySubmodule => Some("run `git submodule update --init --recursive`, or give --ref to read a commit".into()),
             Self::Unreadable { remedy, .. } => remedy.clone(),
         }
     }
@@ -142,6 +146,10 @@ impl Snapshot {
     /// The names in a resolved directory, sorted.
     pub fn list(&self, directory: &TreePath) -> Result<Vec<String>, TreeError> {
         let mut names = self.tree.list(directory)?;
+        let is_empty = names.iter().all(|name| name == ".git");
+        if is_empty && self.revision.is_none() && modules::is_listed(self, directory) {
+            return Err(TreeError::EmptySubmodule);
+        }
         names.sort_unstable();
         Ok(names)
     }

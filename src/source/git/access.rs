@@ -1,0 +1,129 @@
+//! Everything that reaching a Git server takes, as one plain value.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::address::Address;
+
+/// Credentials, trust and routes. The default has none, and uses nothing of the user's.
+#[derive(Clone, Debug)]
+pub struct Access {
+    /// The password for HTTPS, sent only to the server of the source's own URL.
+    pub token: Option<Secret>,
+    /// Goes with the token where the URL names no user.
+    pub username: Option<String>,
+    /// Whether to ask the credential helpers in the user's Git configuration.
+    pub credential_helpers: bool,
+    /// A PEM file of authorities. Once used, they are trusted for the whole process.
+    pub ca_file: PerUrl<PathBuf>,
+    pub proxies: Proxies,
+    pub ssh: Ssh,
+    /// Without one, each fetch goes to a temporary directory.
+    pub cache: Option<PathBuf>,
+    /// How long a server may stay silent. The first connection fixes it for the whole process.
+    pub timeout: Duration,
+}
+
+impl Default for Access {
+    fn default() -> Self {
+        Self {
+            token: None,
+            username: None,
+            credential_helpers: false,
+            ca_file: PerUrl::default(),
+            proxies: Proxies::default(),
+            ssh: Ssh::default(),
+            cache: None,
+            timeout: Duration::from_secs(60),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Ssh {
+    /// Whether to try the agent at `SSH_AUTH_SOCK`, before the keys.
+    pub agent: bool,
+    /// Private keys, as their files hold them.
+    pub keys: Vec<Secret>,
+    pub passphrase: Option<Secret>,
+    /// Lines in the format of `known_hosts`.
+    pub known_hosts: String,
+}
+
+/// Proxy URLs, which may hold passwords.
+#[derive(Clone, Debug, Default)]
+pub struct Proxies {
+    /// Git's `http.proxy`. It wins over the others, and an empty value means no proxy.
+    pub configured: PerUrl<Secret>,
+    pub https: Option<Secret>,
+    pub http: Option<Secret>,
+    /// Hosts that are reached directly, in the format of `no_proxy`.
+    pub exceptions: String,
+}
+
+/// A setting with Git's `http.<url>.*` exceptions.
+#[derive(Clone, Debug, Default)]
+pub struct PerUrl<T> {
+    pub general: Option<T>,
+    pub specific: Vec<(String, T)>,
+}
+
+impl<T> PerUrl<T> {
+    /// The closest match, and among equals the last.
+    pub(super) fn get(&self, address: &Address) -> Option<&T> {
+        let matches =
+            self.specific.iter().filter_map(|(url, value)| Some((address.closeness(url)?, value)));
+        let best = matches.max_by_key(|(closeness, _)| *closeness);
+        best.map(|(_, value)| value).or(self.general.as_ref())
+    }
+}
+
+/// Text that no formatter shows.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Secret(String);
+
+impl Secret {
+    pub(super) fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl<T: Into<String>> From<T> for Secret {
+    fn from(text: T) -> Self {
+        Self(text.into())
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("***")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_closest_url_wins() {
+        let specific = [
+            ("https://git.example/team/", "team"),
+            ("https://git.example", "host"),
+            ("https://*.example/team/app.git", "wildcard"),
+        ];
+        let setting = PerUrl {
+            general: Some("general"),
+            specific: specific.map(|(url, value)| (url.to_owned(), value)).into(),
+        };
+        for (url, expected) in [
+            ("https://git.example/team/app.git", "team"),
+            ("https://git.example/teammate/app.git", "host"),
+            ("https://other.example/team/app.git", "wildcard"),
+            ("https://git.example:8443/team/app.git", "general"),
+            ("http://git.example/team/app.git", "general"),
+        ] {
+            assert_eq!(setting.get(&Address::of(url)), Some(&expected), "{url}");
+        }
+    }
+}

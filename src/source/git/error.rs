@@ -1,0 +1,103 @@
+//! Why a commit cannot be read. No variant holds a credential.
+
+use std::time::Duration;
+
+use super::known_hosts::Distrust;
+use super::login::Refusal;
+use crate::problem::Remedy;
+use crate::source::TreeError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    #[error("cannot use {name}: {reason}")]
+    Setting { name: &'static str, reason: String },
+    #[error("cannot use the URL {url}: {reason}")]
+    BadUrl { url: String, reason: &'static str },
+    #[error("cannot open {location} as a Git repository: {reason}")]
+    NotARepository { location: String, reason: String },
+    #[error("{location} has no branch, tag or commit `{reference}`")]
+    NoSuchRef { location: String, reference: String, near: Vec<String> },
+    #[error("{location} has no default branch")]
+    NoDefaultBranch { location: String, branches: Vec<String> },
+    #[error("`{reference}` is ambiguous in {location}")]
+    Ambiguous { location: String, reference: String, choices: Vec<String> },
+    #[error("`{reference}` in {location} is not a commit")]
+    NotACommit { location: String, reference: String },
+    #[error("cannot fetch {location}: {reason}")]
+    Fetch { location: String, reason: String },
+    #[error("{location} made no progress for {}", humantime::format_duration(*timeout))]
+    Stalled { location: String, timeout: Duration },
+    #[error("cannot verify the certificate of {location}: {reason}")]
+    Certificate { location: String, reason: String },
+    #[error("cannot fetch {location}: {reason}")]
+    Redirect { location: String, reason: String },
+    #[error("cannot log in to {location}: {refusal}")]
+    Login { location: String, refusal: Refusal },
+    #[error("the SSH host key of {host} {distrust}; it offers {fingerprint}")]
+    HostKey { host: String, fingerprint: String, distrust: Distrust },
+    #[error("cannot use the proxy for {location}: {reason}")]
+    Proxy { location: String, reason: &'static str },
+    #[error("cannot write a temporary copy of the repository: {0}")]
+    Storage(#[from] std::io::Error),
+    #[error("{0}")]
+    Submodule(&'static str),
+    #[error("the repository is damaged: {0}")]
+    Damaged(String),
+}
+
+impl Remedy for GitError {
+    fn remedy(&self) -> Option<String> {
+        let fixed = match self {
+            Self::NoSuchRef { near, .. } if !near.is_empty() => {
+                return Some(format!("check --ref; the nearest names are {}", near.join(", ")));
+            }
+            Self::NoDefaultBranch { branches, .. } if !branches.is_empty() => {
+                return Some(format!("give --ref, such as {}", branches.join(", ")));
+            }
+            Self::Ambiguous { choices, .. } => {
+                return Some(format!("give --ref as one of {}", choices.join(", ")));
+            }
+            Self::Login { refusal, .. } => refusal.remedy(),
+            Self::HostKey { distrust, .. } => distrust.remedy(),
+            Self::Setting { .. } => "correct it, or remove it",
+            Self::BadUrl { .. } => {
+                "write it as https://host/repo.git or git@host:repo.git, with special characters \
+                 percent-encoded; a token can go in TOPOSYNC_GIT_TOKEN"
+            }
+            Self::NotARepository { .. } => {
+                "check the path, or leave out --ref to read a directory as it is"
+            }
+            Self::NoSuchRef { .. } | Self::NotACommit { .. } => {
+                "check the name, and that it was pushed"
+            }
+            Self::NoDefaultBranch { .. } => "push a commit to it, or give --ref",
+            Self::Fetch { .. } => {
+                "check the URL and the network, and that the credentials may read the repository"
+            }
+            Self::Stalled { .. } => "check the server and any proxy, or raise TOPOSYNC_GIT_TIMEOUT",
+            Self::Certificate { .. } => {
+                "name the authority's PEM file in GIT_SSL_CAINFO; verification cannot be turned off"
+            }
+            Self::Redirect { .. } => "if you trust the new place, use its URL",
+            Self::Proxy { .. } => "correct http.proxy or https_proxy, or list the host in no_proxy",
+            Self::Storage(_) => "set TOPOSYNC_CACHE_DIR or TMPDIR to a writable directory",
+            Self::Submodule(_) => {
+                "correct .gitmodules, or list the submodule under `exclude` in .toposync.yaml"
+            }
+            Self::Damaged(_) => "run `git fsck` in the repository",
+        };
+        Some(fixed.into())
+    }
+}
+
+impl GitError {
+    pub(super) fn damaged(error: git2::Error) -> Self {
+        Self::Damaged(error.message().into())
+    }
+}
+
+impl From<GitError> for TreeError {
+    fn from(error: GitError) -> Self {
+        Self::Unreadable { reason: error.to_string(), remedy: error.remedy() }
+    }
+}
