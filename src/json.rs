@@ -1,5 +1,7 @@
 //! Reading Kubernetes objects as JSON, where any field may be missing or of the wrong type.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value};
 
 /// Lookups by a dotted path of plain keys, such as `spec.template.spec`.
@@ -80,6 +82,18 @@ pub fn copy(from: &Value, to: &mut Value, path: &str) {
     if !from.at(path).is_null() {
         *path.split('.').fold(to, |value, key| &mut as_map(value)[key]) = from.at(path).clone();
     }
+}
+
+/// JSON text that YAML reads alike. YAML refuses or folds some characters that JSON leaves bare.
+pub fn as_yaml(json: &str) -> Cow<'_, str> {
+    let special = |c| {
+        matches!(
+            c,
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
+    };
+    let escape = |c| if special(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+    if json.contains(special) { json.chars().map(escape).collect() } else { json.into() }
 }
 
 fn as_map(value: &mut Value) -> &mut Value {

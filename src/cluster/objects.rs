@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::client::{JSON, Request};
 use super::{ApiError, Cluster, Resource};
-use crate::json::Fields;
+use crate::json::{self, Fields};
 use crate::manifest::ObjectId;
 use crate::names;
 
@@ -166,10 +166,14 @@ impl Cluster {
         options: &str,
     ) -> Result<Applied, ApiError> {
         let path = format!("{}?{options}&fieldValidation=Strict", resource.path(id));
-        let mut request = Request::write(Method::PATCH, path, "application/apply-patch+yaml", body);
-        if let Some((_, json)) = &mut request.body {
-            escape_for_yaml(json);
-        }
+        // The server reads an apply as YAML.
+        let content = json::as_yaml(&body.to_string()).into_owned().into_bytes();
+        let request = Request {
+            method: Method::PATCH,
+            path,
+            accept: JSON,
+            body: Some(("application/apply-patch+yaml", content)),
+        };
         let reply = self.send_once(&request).await?;
         Ok(Applied { object: reply.body, warnings: reply.warnings })
     }
@@ -223,21 +227,5 @@ impl Cluster {
                     .filter(|body| !body.at("metadata.deletionTimestamp").is_null()))
             }
         }
-    }
-}
-
-/// The server reads an apply as YAML, which refuses or folds some characters that JSON leaves bare.
-fn escape_for_yaml(json: &mut Vec<u8>) {
-    let special = |c| {
-        matches!(
-            c,
-            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
-        )
-    };
-    let text = String::from_utf8_lossy(json);
-    if text.contains(special) {
-        let escape =
-            |c| if special(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
-        *json = text.chars().map(escape).collect::<String>().into_bytes();
     }
 }

@@ -8,9 +8,6 @@ use serde_json::Value;
 
 use super::scalar::{self, Plain};
 
-/// The longest key that YAML allows without a `?` in front is 1024 characters.
-const LONG_KEY: usize = 1000;
-
 pub fn yaml(value: &Value) -> String {
     let mut out = String::new();
     node(&mut out, value, 0);
@@ -46,13 +43,7 @@ fn node(out: &mut String, value: &Value, indent: usize) {
 }
 
 fn entry(out: &mut String, key: &str, value: &Value, indent: usize) {
-    let key = inline(key);
-    if key.len() > LONG_KEY {
-        out.extend(["? ", &key, "\n"]);
-        pad(out, indent);
-    } else {
-        out.push_str(&key);
-    }
+    out.push_str(&inline(key));
     let below = match value {
         Value::Object(map) if !map.is_empty() => Some(indent + 2),
         Value::Array(items) if !items.is_empty() => Some(indent),

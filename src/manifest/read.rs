@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::yaml::{self, Budget, Document};
 use super::{GroupKind, Manifest};
-use crate::json::Fields;
+use crate::json::{self, Fields};
 use crate::names;
 use crate::problem::{Findings, Origin, Problem, Remedy};
 
@@ -84,8 +84,8 @@ pub(crate) fn parse(
     }
     let mut documents = Vec::new();
     let mut lines_above = 0;
-    for part in json_values(&text).unwrap_or_else(|| vec![&text]) {
-        let parsed = yaml::documents(part, budget)
+    for part in json_values(&text).unwrap_or_else(|| vec![Cow::from(&*text)]) {
+        let parsed = yaml::documents(&part, budget)
             .map_err(|(line, fault)| Problem::of(&fault).at(file.at(lines_above + line)))?;
         for mut document in parsed.into_iter().filter(|document| !document.value.is_null()) {
             let lines = document.item_lines.iter_mut().chain(&mut document.repeated_keys);
@@ -123,13 +123,13 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, usize> {
 }
 
 /// Splits JSON objects that follow one another, which is not YAML. `None` for any other text.
-fn json_values(text: &str) -> Option<Vec<&str>> {
+fn json_values(text: &str) -> Option<Vec<Cow<'_, str>>> {
     text.trim_start().starts_with('{').then_some(())?;
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     let (mut parts, mut start) = (Vec::new(), 0);
     while let Some(value) = stream.next() {
         value.ok()?;
-        parts.push(&text[start..stream.byte_offset()]);
+        parts.push(json::as_yaml(&text[start..stream.byte_offset()]));
         start = stream.byte_offset();
     }
     Some(parts)

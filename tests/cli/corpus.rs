@@ -49,7 +49,7 @@ fn nifikops_samples_are_ordered_sensibly() {
     repository.write("nc.yaml", cluster.replace("name: sslnifi", "name: nc"));
     let mut command = toposync(repository.path());
     command.args(["plan", ".", "-n", "nifikop", "-o", "json"]);
-    let plan = Output::of(command).succeeds().never_says("cycle").json();
+    let plan = Output::of(command).succeeds().never_says("warning:").json();
     let step = |label: &str| {
         plan["nodes"].as_array().unwrap().iter().find(|node| node["label"] == label).unwrap()["step"].as_u64()
     };

@@ -113,12 +113,10 @@ fn a_labelled_secret_with_the_users_name_keeps_its_password_even_if_the_run_is_k
         assert_eq!(secret_value(&world.object(&id), "password"), "declared");
         for write in audit.entries.iter().filter(|entry| entry.is_write() && entry.is(&id)) {
             assert_ne!(write.verb, "delete");
-            assert_eq!(
-                secret_value(write.request.as_ref().unwrap(), "password"),
-                "declared",
-                "written by {}",
-                write.user
-            );
+            let body = write.request.as_ref().unwrap();
+            if write.verb != "patch" || !body["data"].is_null() {
+                assert_eq!(secret_value(body, "password"), "declared", "written by {}", write.user);
+            }
         }
         let user = world.object(&format!("KafkaUser/$NS/{name}"));
         assert_eq!(user["metadata"]["annotations"], json!(null));

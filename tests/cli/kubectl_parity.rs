@@ -168,7 +168,7 @@ fn what_kubectl_rejects_is_rejected() {
         "a: b: c",
         "a: 'b",
         "a: \"\\q\"",
-        "---\nkind: A",
+        "---\napiVersion: v1",
         "---\n- a",
     ] {
         directory.write("input.yaml", format!("{HEAD}{tail}\n"));
