@@ -1,4 +1,5 @@
-//! Syncs a Kafka stack from a Git repository into a real control plane on loopback.
+//! Syncs a Kafka stack from a Git repository into a real control plane on loopback, and
+//! tears it down again.
 //!
 //! Run it with `cargo run --example demo`, and add `-- --keep` to keep the cluster up.
 
@@ -9,7 +10,7 @@ use std::process::ExitCode;
 use console::style;
 use sandbox::{Repository, Sandbox};
 
-fn main() -> Result<ExitCode, Box<dyn Error>> {
+fn main() -> Result<(), Box<dyn Error>> {
     let keep = match std::env::args().nth(1).as_deref() {
         None => false,
         Some("--keep") => true,
@@ -31,24 +32,31 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     repository.commit("Add the Kafka stack");
     let url = repository.url();
 
-    let commands: &[&[&str]] = &[&["plan", &url], &["sync", &url], &["sync", &url], &["status"]];
-    for arguments in commands {
+    let toposync = |arguments: &[&str], expected: u8| {
         heading(&format!("$ toposync {}", arguments.join(" ")));
         let exit =
-            toposync::run([&["toposync"], *arguments, &["--kubeconfig", &kubeconfig]].concat());
-        if exit != ExitCode::SUCCESS {
-            return Ok(exit);
-        }
-    }
+            toposync::run([&["toposync"], arguments, &["--kubeconfig", &kubeconfig]].concat());
+        (exit == ExitCode::from(expected))
+            .then_some(())
+            .ok_or(format!("expected the exit code {expected}"))
+    };
+    toposync(&["plan", &url], 0)?;
+    toposync(&["sync", &url], 0)?;
+    toposync(&["sync", &url], 0)?;
+    toposync(&["status"], 0)?;
 
     if keep {
         heading("The cluster stays up until you press Enter. In another terminal:");
         println!("  export KUBECONFIG={kubeconfig}");
         println!("  cargo run -- plan examples/kafka --why Deployment/shop");
         println!("  cargo run -- status --app kafka");
-        std::io::stdin().read_line(&mut String::new())?;
+        println!("  cargo run -- delete --app kafka");
+        return Ok(std::io::stdin().read_line(&mut String::new()).map(drop)?);
     }
-    Ok(ExitCode::SUCCESS)
+    // The data guard holds the topic, and with it all that the topic needs.
+    toposync(&["delete", "--app", "kafka", "--yes"], 4)?;
+    toposync(&["delete", "--app", "kafka", "--yes", "--allow", "data"], 0)?;
+    Ok(())
 }
 
 fn heading(text: &str) {

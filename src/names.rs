@@ -24,6 +24,10 @@ pub const DROP_NEEDS: &str = "toposync.dev/drop-needs";
 pub const WEAKEN_NEEDS: &str = "toposync.dev/weaken-needs";
 /// `never` makes an object count as ready once it exists.
 pub const WAIT: &str = "toposync.dev/wait";
+/// `never` keeps an object that leaves the app, and `allow` waives the data guard for it.
+pub const PRUNE: &str = "toposync.dev/prune";
+/// `allow` lets an object be deleted and created afresh when an immutable field changes.
+pub const REPLACE: &str = "toposync.dev/replace";
 /// Marks a pause as toposync's own, which the same run or the next lifts.
 pub const PAUSED: &str = "toposync.dev/paused";
 

@@ -12,6 +12,9 @@ spec:
   template:
     metadata:
       labels: { app: shop }
+      annotations:
+        # Tells the stand-in for the kubelet how long the pods take to start.
+        sandbox.toposync.dev/start-delay-ms: "2500"
     spec:
       containers:
         - name: shop

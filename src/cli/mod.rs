@@ -1,5 +1,6 @@
 //! The command line. It owns the terminal and the user's environment.
 
+mod delete;
 mod exit;
 mod options;
 mod plan;
@@ -21,6 +22,7 @@ Examples:
   toposync plan ./deploy
   toposync sync https://git.example.com/shop.git --ref main --path deploy --app shop
   toposync status --app shop
+  toposync delete --app shop
 
 Exit codes: 0 done; 2 bad input or usage, nothing changed; 3 failed or timed out; 4 held by a guard.";
 
@@ -37,6 +39,8 @@ enum Command {
     Plan(plan::Args),
     Render(render::Args),
     Sync(sync::Args),
+    Delete(delete::Args),
+    Resume(delete::ResumeArgs),
     Status(status::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(toposync completions bash)")]
@@ -46,7 +50,11 @@ enum Command {
 }
 
 /// Runs the `toposync` command with these arguments, the first of which is the program's name.
-pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> ExitCode {
+pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
+    let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    let invocation = options::Invocation(
+        arguments.iter().map(|argument| argument.to_string_lossy().into()).collect(),
+    );
     let cli = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli,
         Err(error) => {
@@ -57,7 +65,9 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     let result = match cli.command {
         Command::Plan(args) => plan::run(&args),
         Command::Render(args) => render::run(&args),
-        Command::Sync(args) => sync::run(&args),
+        Command::Sync(args) => sync::run(&args, &invocation),
+        Command::Delete(args) => delete::run(&args, &invocation),
+        Command::Resume(args) => delete::resume(&args),
         Command::Status(args) => status::run(&args),
         Command::Completions { shell } => completions(shell),
     };

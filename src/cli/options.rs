@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use crate::app::App;
 use crate::app::settings::Settings;
 use crate::cluster::Target;
-use crate::engine::Halt;
+use crate::engine::{Consent, Halt};
 use crate::names;
+use crate::plan::removal::guards::Allow;
 use crate::problem::Problem;
 use crate::source::{Access, Source};
 
@@ -61,6 +62,59 @@ pub enum Format {
     Json,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Guard {
+    /// Claims, volumes and other objects that hold data
+    Data,
+    /// Other people's objects in a Namespace or of a CRD
+    Foreign,
+    /// A prune of everything, or of most of the app
+    Mass,
+}
+
+/// The arguments that toposync was started with.
+pub struct Invocation(pub Vec<String>);
+
+impl Invocation {
+    pub fn consent(&self, guards: &[Guard]) -> Consent {
+        let allow = Allow {
+            data: guards.contains(&Guard::Data),
+            foreign: guards.contains(&Guard::Foreign),
+            mass: guards.contains(&Guard::Mass),
+        };
+        let arguments = self
+            .0
+            .iter()
+            .skip(1)
+            .filter(|argument| *argument != "--dry-run")
+            .map(|argument| quoted(&without_credentials(argument)));
+        Consent {
+            allow,
+            command: ["toposync".to_owned()]
+                .into_iter()
+                .chain(arguments)
+                .collect::<Vec<_>>()
+                .join(" "),
+        }
+    }
+}
+
+fn without_credentials(argument: &str) -> String {
+    match argument.split_once("://") {
+        Some((scheme, rest)) if scheme.to_lowercase().starts_with("http") => {
+            format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or(rest))
+        }
+        _ => argument.to_owned(),
+    }
+}
+
+/// One word for a POSIX shell.
+fn quoted(word: &str) -> String {
+    let plain = !word.is_empty()
+        && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:=,@".contains(c));
+    if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', "'\\''")) }
+}
+
 impl ClusterArgs {
     pub fn target(&self) -> Target {
         Target { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }
@@ -83,5 +137,24 @@ impl SourceArgs {
             .or(settings.namespace.clone())
             .unwrap_or_else(|| target.default_namespace());
         Ok((App::load(&snapshot, &start, &settings, &namespace)?, settings))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_command_in_a_hold_is_quoted_and_has_no_credentials() {
+        let arguments = [
+            "/bin/toposync",
+            "sync",
+            "https://me:canary@host/r.git",
+            "--path",
+            "it's; here",
+            "--dry-run",
+        ];
+        let command = Invocation(arguments.map(String::from).into()).consent(&[]).command;
+        assert_eq!(command, r"toposync sync https://host/r.git --path 'it'\''s; here'");
     }
 }

@@ -30,7 +30,7 @@ pub struct RunArgs {
     timeout: Duration,
     /// Write nothing unless the UID of the cluster's kube-system namespace is this
     #[arg(long, value_name = "UID")]
-    pub cluster_id: Option<String>,
+    cluster_id: Option<String>,
     /// `json` prints one event per line
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
@@ -62,10 +62,10 @@ impl RunArgs {
     pub fn run(
         &self,
         app: AppName,
-        cluster_id: Option<String>,
+        pinned_in_settings: Option<String>,
         done: &str,
         work: impl AsyncFnOnce(&Session) -> Result<Summary, Halt>,
-    ) -> Result<Exit, Halt> {
+    ) -> Result<Summary, Halt> {
         let started = Instant::now();
         let progress =
             Arc::new(Mutex::new(Progress::new(self.output == Format::Text && is_live_terminal())));
@@ -82,7 +82,7 @@ impl RunArgs {
             let cluster = Cluster::connect(&self.state.cluster.target()).await?;
             let session = Session {
                 home: Home { cluster, namespace: self.state.namespace.clone(), app: app.clone() },
-                cluster_id,
+                cluster_id: self.cluster_id.clone().or(pinned_in_settings),
                 deadline: tokio::time::Instant::now() + self.timeout.min(LONGEST_TIMEOUT),
                 interrupt: interrupt_on_signal(),
                 events: events.clone(),
@@ -106,7 +106,7 @@ impl RunArgs {
             }
             Format::Json => print_event(&Event::Finished(summary.clone())),
         }
-        Ok(summary.outcome.into())
+        Ok(summary)
     }
 }
 

@@ -1,7 +1,7 @@
 //! `toposync sync`
 
 use super::exit::Exit;
-use super::options::SourceArgs;
+use super::options::{Guard, Invocation, SourceArgs};
 use super::running::RunArgs;
 use crate::engine::Halt;
 use crate::engine::{self, SyncOptions};
@@ -12,6 +12,7 @@ const EXAMPLES: &str = "\
 Examples:
   toposync sync ./deploy --app shop
   toposync sync https://git.example.com/shop.git --ref main --path deploy --app shop -n shop
+  toposync sync ./deploy --app shop --dry-run
   toposync sync ./deploy --app shop --no-wait -o json";
 
 /// Bring a cluster to the state that a source describes, and wait until it is ready
@@ -24,6 +25,15 @@ pub struct Args {
     /// Keep the order, but wait only for CRDs and the backends of webhooks and APIServices
     #[arg(long)]
     no_wait: bool,
+    /// Leave objects that are no longer in the source
+    #[arg(long)]
+    no_prune: bool,
+    /// Show what would change, as checked by the server, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Go ahead where these guards would hold a deletion
+    #[arg(long, value_name = "GUARDS", value_delimiter = ',')]
+    allow: Vec<Guard>,
     /// Take over objects that another app, Argo CD, Flux or Helm manages
     #[arg(long)]
     adopt: bool,
@@ -33,20 +43,27 @@ pub struct Args {
     source: SourceArgs,
 }
 
-pub fn run(args: &Args) -> Result<Exit, Halt> {
-    args.run.reporting(sync(args))
+pub fn run(args: &Args, invocation: &Invocation) -> Result<Exit, Halt> {
+    args.run.reporting(sync(args, invocation))
 }
 
-fn sync(args: &Args) -> Result<Exit, Halt> {
+fn sync(args: &Args, invocation: &Invocation) -> Result<Exit, Halt> {
     let (mut app, settings) = args.source.load(&args.run.state.cluster.target())?;
     let unnamed = || {
         Problem::new("the app has no name")
             .with_remedy("pass --app NAME, or set `app` in .toposync.yaml")
     };
     let name = args.app.clone().or(settings.app).ok_or_else(unnamed)?;
-    let options = SyncOptions { wait: !args.no_wait, adopt: args.adopt };
+    let options = SyncOptions {
+        wait: !args.no_wait,
+        prune: !args.no_prune,
+        adopt: args.adopt,
+        dry_run: args.dry_run,
+        consent: invocation.consent(&args.allow),
+    };
     let done = if options.wait { "synced and ready" } else { "applied" };
-    args.run.run(name, args.run.cluster_id.clone().or(settings.cluster_id), done, async |session| {
-        engine::sync(session, &mut app, options).await
-    })
+    let summary = args.run.run(name, settings.cluster_id, done, async |session| {
+        engine::sync(session, &mut app, &options).await
+    })?;
+    Ok(summary.outcome.into())
 }

@@ -12,6 +12,7 @@ use tokio::sync::OnceCell;
 use super::client::Request;
 use super::{ApiError, Cluster};
 use crate::json::Fields;
+use crate::manifest::catalog::{Catalog, Scope};
 use crate::manifest::{GroupKind, ObjectId};
 
 /// A group whose backend is down stays down for longer than a plan should wait.
@@ -51,6 +52,15 @@ impl Resource {
             "" => self.version.to_string(),
             group => format!("{group}/{}", self.version),
         }
+    }
+
+    /// Gives a catalog the server's word on this kind.
+    pub fn teach(&self, catalog: &mut Catalog) {
+        catalog.learn(
+            self.kind.clone(),
+            if self.namespaced { Scope::Namespaced } else { Scope::Cluster },
+            &self.plural,
+        );
     }
 
     /// Whether an identity has a namespace exactly if this kind takes one.

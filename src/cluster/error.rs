@@ -32,6 +32,15 @@ const SCHEMA_FAULTS: &[&str] =
 /// Refusals that last only until a controller has caught up. They have no code of their own.
 const CATCHING_UP: &[&str] = &["status unknown for quota", "error looking up service account"];
 
+/// How validation words a change that no update can make. It has no code of its own either.
+const IMMUTABLE: &[&str] = &[
+    "immutable",
+    "may not change",
+    "cannot change roleRef",
+    "are forbidden",
+    "may not be changed",
+];
+
 impl ApiError {
     pub(super) fn transport(error: kube::Error) -> Self {
         // The outer layers say only which library passed the error on.
@@ -108,6 +117,19 @@ impl ApiError {
     pub fn may_depend_on_order(&self) -> bool {
         matches!(self.code(), Some(403 | 404))
             || self.mentions(&["denied the request", "denied request"])
+    }
+
+    /// Whether immutable fields are all that is wrong, so that the same body would do for a new object.
+    pub fn is_about_immutable_fields(&self) -> bool {
+        // The complaint follows the value that it quotes, and the value may hold any word.
+        let immutable = |(_, message): (&str, &str)| {
+            let complaint = message
+                .strip_prefix("Forbidden: ")
+                .or(message.rsplit(": ").next())
+                .unwrap_or_default();
+            IMMUTABLE.iter().any(|phrase| complaint.contains(phrase))
+        };
+        self.code() == Some(422) && self.causes().next().is_some() && self.causes().all(immutable)
     }
 
     pub fn is_denied_by_rbac(&self) -> bool {

@@ -137,14 +137,32 @@ impl Cluster {
         resource: &Resource,
         id: &ObjectId,
         body: &Value,
+        dry_run: bool,
     ) -> Result<Applied, ApiError> {
-        self.apply_with(
-            resource,
-            id,
-            body,
-            &format!("fieldManager={}&force=true", names::FIELD_MANAGER),
-        )
-        .await
+        let options = format!(
+            "fieldManager={}&force=true{}",
+            names::FIELD_MANAGER,
+            if dry_run { "&dryRun=All" } else { "" }
+        );
+        self.apply_with(resource, id, body, &options).await
+    }
+
+    /// The name that the server knows this client by. Asking stores nothing.
+    pub async fn user_name(&self) -> Result<String, ApiError> {
+        let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
+        let request = Request::write(
+            Method::POST,
+            "/apis/authentication.k8s.io/v1/selfsubjectreviews".into(),
+            JSON,
+            &review,
+        );
+        Ok(self
+            .send(&request)
+            .await?
+            .body
+            .text("status.userInfo.username")
+            .unwrap_or_default()
+            .to_owned())
     }
 
     /// Makes `manager` a second owner of the fields in `body`. Conflicts where their values differ.

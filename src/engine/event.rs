@@ -24,6 +24,15 @@ pub enum Event {
         object: ObjectId,
         change: Change,
     },
+    /// An object is gone, not merely marked.
+    Deleted {
+        object: ObjectId,
+    },
+    /// An object that left the app is not deleted, and that is as it should be.
+    Spared {
+        object: ObjectId,
+        reason: String,
+    },
     /// A wait has lasted a moment, or its reason changed.
     Waiting {
         object: ObjectId,
@@ -51,8 +60,11 @@ pub enum Change {
     Updated,
     Repaired,
     Adopted,
+    /// Deleted and created afresh, because an immutable field changed.
+    Replaced,
     /// Created with its reconciliation paused. `Created` follows when the pause is lifted.
     Paused,
+    Deleted,
     Unchanged,
 }
 
@@ -75,6 +87,17 @@ pub struct Summary {
     pub outcome: Outcome,
     pub changes: std::collections::BTreeMap<Change, usize>,
     pub unfinished: Vec<Unfinished>,
+    /// Set by a dry run: what a real one would do, in order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub planned: Option<Vec<Planned>>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Planned {
+    pub object: ObjectId,
+    pub change: Change,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
 }
 
 /// Something that a run did not bring to an end, and why.
@@ -93,6 +116,8 @@ pub enum Standing {
     Waiting,
     /// Not started, for something that it needs.
     Blocked,
+    /// A prune that a later run carries out.
+    Pending,
 }
 
 impl Summary {
@@ -100,11 +125,16 @@ impl Summary {
         *self.changes.entry(change).or_default() += 1;
     }
 
+    pub fn plan(&mut self, object: &ObjectId, change: Change, note: Option<String>) {
+        self.count(change);
+        self.planned.get_or_insert_default().push(Planned { object: object.clone(), change, note });
+    }
+
     pub fn leave(&mut self, state: Standing, problem: Problem) {
         let outcome = match state {
             Standing::Failed => Outcome::Failed,
             Standing::Held => Outcome::Held,
-            Standing::Waiting | Standing::Blocked => Outcome::Done,
+            Standing::Waiting | Standing::Blocked | Standing::Pending => Outcome::Done,
         };
         self.outcome = self.outcome.max(outcome);
         self.unfinished.push(Unfinished { state, problem });

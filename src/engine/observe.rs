@@ -77,6 +77,19 @@ pub async fn objects(
     found
 }
 
+/// `objects` for identities and versions from an inventory, whose kinds are not looked up yet.
+pub async fn recorded(
+    cluster: &Cluster,
+    app: &AppName,
+    discovery: &Discovery,
+    wanted: Vec<(&ObjectId, &str)>,
+) -> HashMap<ObjectId, Presence> {
+    let served =
+        discover(discovery, wanted.iter().map(|(id, version)| (&id.kind, *version)).collect())
+            .await;
+    objects(cluster, app, &served, wanted).await
+}
+
 /// What lists can tell about these objects, and the objects that must be asked for by name.
 async fn of_kind<'a>(
     cluster: &Cluster,
@@ -135,7 +148,7 @@ fn only<'a>(namespaces: &BTreeSet<&'a str>) -> Option<&'a str> {
 }
 
 /// One list for all these namespaces, or one for each where the user may not list across them.
-async fn list_in(
+pub async fn list_in(
     cluster: &Cluster,
     resource: &Resource,
     namespaces: BTreeSet<&str>,
@@ -159,7 +172,7 @@ async fn list_in(
 }
 
 /// For lists that only refine a plan. A user who may not make them gets the plain behaviour.
-fn unless_forbidden(listing: Result<Vec<Live>, ApiError>) -> Result<Vec<Live>, ApiError> {
+pub fn unless_forbidden(listing: Result<Vec<Live>, ApiError>) -> Result<Vec<Live>, ApiError> {
     match listing {
         Err(error) if matches!(error.code(), Some(403 | 404)) => Ok(Vec::new()),
         other => other,
@@ -263,13 +276,11 @@ pub async fn missing<'a>(
     concurrently(checks).await.into_iter().flatten().collect()
 }
 
-/// The Secrets among `live` with their values, for masking where no source is at hand.
-pub async fn secrets(cluster: &Cluster, app: &AppName, live: &[Manifest]) -> Vec<Manifest> {
+/// The Secrets among `ids` with their values, for masking where no source is at hand.
+pub async fn secrets(cluster: &Cluster, app: &AppName, ids: &[ObjectId]) -> Vec<Manifest> {
     let resource = Resource::v1("Secret", "secrets", true);
     let mut secrets = Vec::new();
-    for namespace in
-        namespaces(live.iter().map(|object| &object.id).filter(|id| id.kind == resource.kind))
-    {
+    for namespace in namespaces(ids.iter().filter(|id| id.kind == resource.kind)) {
         let secret = |body: Value| Manifest {
             id: resource
                 .kind

@@ -43,6 +43,16 @@ impl Schedule {
         schedule.primed()
     }
 
+    /// For deletion: a node starts once all that needs it has reached `Need::Ready`, which here
+    /// means gone. Joining nodes are handed out like any other.
+    pub fn backwards(graph: &Graph) -> Self {
+        let mut schedule = Self::empty(graph);
+        for (from, edges) in graph.needs.iter().enumerate() {
+            edges.iter().for_each(|edge| schedule.add(Gate::Start(edge.to), from, Need::Ready));
+        }
+        schedule.primed()
+    }
+
     fn empty(graph: &Graph) -> Self {
         let nodes = graph.nodes.len();
         Self {

@@ -49,11 +49,12 @@ impl From<Problem> for Halt {
 
 impl From<StoreError> for Halt {
     fn from(error: StoreError) -> Self {
-        let outcome = if matches!(error, StoreError::Unreadable { .. }) {
-            Outcome::Rejected
-        } else {
-            Outcome::Failed
-        };
+        let outcome =
+            if matches!(error, StoreError::Unreadable { .. } | StoreError::NoSuchApp { .. }) {
+                Outcome::Rejected
+            } else {
+                Outcome::Failed
+            };
         Self::new(outcome, Problem::of(&error))
     }
 }
@@ -77,6 +78,15 @@ impl Session {
 
     pub(super) fn emit(&self, event: Event) {
         (self.events)(event);
+    }
+
+    pub(super) fn started(&self, revision: Option<String>, objects: usize) {
+        self.emit(Event::Started {
+            app: self.home.app.clone(),
+            server: self.cluster().server.clone(),
+            revision,
+            objects,
+        });
     }
 
     /// Completes at the deadline or on an interrupt.

@@ -7,13 +7,12 @@ use super::{Halt, observe};
 use crate::cluster::{Cluster, Discovery};
 use crate::graph::{self, Graph, Phase};
 use crate::health::{Health, Judge, removal};
-use crate::inventory::{Entry, Home, JobOutcome, Lock, Store};
+use crate::inventory::{AppState, Entry, Home, JobOutcome, Lock, Store};
 use crate::live::Presence;
 use crate::manifest::catalog::Catalog;
 use crate::manifest::mask::Mask;
 use crate::manifest::{Manifest, ObjectId};
 use crate::names::AppName;
-use crate::problem::Problem;
 use crate::rules::Rules;
 
 const MOST_DIAGNOSED: usize = 50;
@@ -22,6 +21,7 @@ const MOST_DIAGNOSED: usize = 50;
 #[serde(rename_all = "camelCase")]
 pub struct AppStatus {
     pub app: AppName,
+    pub state: AppState,
     pub source: String,
     pub revision: Option<String>,
     /// The run that holds the app's lock.
@@ -54,29 +54,14 @@ pub async fn cluster_id(cluster: &Cluster) -> Option<String> {
 }
 
 pub async fn of_app(home: &Home) -> Result<AppStatus, Halt> {
-    let store = Store::load(home).await?;
-    if !store.exists() {
-        let problem = Problem::new(format!(
-            "there is no app {} in the namespace {}",
-            home.app, home.namespace
-        ));
-        return Err(vec![problem.with_remedy(
-            "`toposync status` lists the apps; check --context and --state-namespace",
-        )]
-        .into());
-    }
+    let store = Store::load_existing(home).await?;
     let (cluster, inventory) = (&home.cluster, store.inventory);
     let rules = Rules::load(&inventory.rules.packs)?;
     let discovery = Discovery::new(cluster);
-    let served = observe::discover(
-        &discovery,
-        inventory.objects.iter().map(|(id, entry)| (&id.kind, entry.version.as_str())).collect(),
-    )
-    .await;
-    let found = observe::objects(
+    let found = observe::recorded(
         cluster,
         &home.app,
-        &served,
+        &discovery,
         inventory.objects.iter().map(|(id, entry)| (id, entry.version.as_str())).collect(),
     )
     .await;
@@ -121,7 +106,14 @@ pub async fn of_app(home: &Home) -> Result<AppStatus, Halt> {
         }
     }
     if objects.iter().any(|status| status.reason.is_some()) {
-        let mask = Mask::of(&observe::secrets(cluster, &home.app, &live).await);
+        let mask = Mask::of(
+            &observe::secrets(
+                cluster,
+                &home.app,
+                &Vec::from_iter(inventory.objects.keys().cloned()),
+            )
+            .await,
+        );
         objects
             .iter_mut()
             .filter_map(|status| status.reason.as_mut())
@@ -130,6 +122,7 @@ pub async fn of_app(home: &Home) -> Result<AppStatus, Halt> {
     let locked_by = Lock::holder(home).await.ok().flatten();
     Ok(AppStatus {
         app: home.app.clone(),
+        state: inventory.state,
         source: inventory.source,
         revision: inventory.revision,
         locked_by,

@@ -1,46 +1,40 @@
-//! One sync from start to end: observe, plan, lock, record the intent, apply, record the result.
+//! One sync from start to end: observe, plan, lock, record the intent, apply, prune, record the result.
 
 use std::collections::HashSet;
 
+use futures::FutureExt;
+
 use super::apply::{self, Setup, Writer};
 use super::event::{Event, Outcome, Standing, Summary};
+use super::prepare::{Prepared, prepare};
+use super::removal::{Consent, Decided, Remover};
 use super::tracker::Tracker;
-use super::{Halt, Session, observe};
+use super::{Halt, Session, observe, preview, prune};
 use crate::app::App;
-use crate::cluster::{ApiError, Discovery};
-use crate::graph::Phase;
-use crate::health::Judge;
-use crate::inventory::{Lock, Store};
+use crate::cluster::Discovery;
+use crate::health::{Health, Judge};
+use crate::inventory::{AppState, Inventory, Lock, Store};
+use crate::json;
 use crate::live::Presence;
-use crate::manifest::catalog::Scope;
 use crate::manifest::mask::Mask;
-use crate::plan::kinds::{self, Served};
-use crate::plan::{Decider, Observed, Plan};
+use crate::manifest::{Manifest, ObjectId};
+use crate::plan::{Decider, Plan, Step};
 use crate::problem::Problem;
 
-#[derive(Clone, Copy)]
 pub struct SyncOptions {
     pub wait: bool,
+    pub prune: bool,
     pub adopt: bool,
+    pub dry_run: bool,
+    pub consent: Consent,
 }
 
-/// A plan, and what it was made from.
-struct Prepared {
-    store: Store,
-    discovery: Discovery,
-    served: Served,
-    observed: Observed,
-    plan: Plan,
-}
-
-pub async fn sync(session: &Session, app: &mut App, options: SyncOptions) -> Result<Summary, Halt> {
-    let (server, revision) = (session.cluster().server.clone(), app.revision.clone());
-    session.emit(Event::Started {
-        app: session.home.app.clone(),
-        server,
-        revision,
-        objects: app.manifests.len(),
-    });
+pub async fn sync(
+    session: &Session,
+    app: &mut App,
+    options: &SyncOptions,
+) -> Result<Summary, Halt> {
+    session.started(app.revision.clone(), app.manifests.len());
     app.warnings.iter().for_each(|warning| session.emit(Event::Warning(warning.clone())));
     let mut lock = None;
     let result = converge(session, app, options, &mut lock).await;
@@ -53,120 +47,291 @@ pub async fn sync(session: &Session, app: &mut App, options: SyncOptions) -> Res
 async fn converge(
     session: &Session,
     app: &mut App,
-    options: SyncOptions,
+    options: &SyncOptions,
     lock: &mut Option<Lock>,
 ) -> Result<Summary, Halt> {
-    let decider = Decider { app: &session.home.app, adopt: options.adopt };
+    let (decider, mask) =
+        (Decider { app: &session.home.app, adopt: options.adopt }, Mask::of(&app.manifests));
+    let mut first_state = None;
     loop {
         let prepared =
             session.bounded("reading the cluster", prepare(session, app, decider)).await?;
+        let state = prepared.store.inventory.state;
+        refuse_during_teardown(session, *first_state.get_or_insert(state), state)?;
+        let pass = Pass { session, app, options, decider, mask: &mask };
+        if options.dry_run {
+            return session.bounded("checking the changes", pass.dry_run(prepared)).await;
+        }
         // Planning comes before the lock, so that a converged app costs no write at all.
-        if lock.is_none() && prepared.plan.writes(app, &prepared.store.inventory) {
+        if lock.is_none()
+            && session
+                .bounded("reading the cluster", async { Ok(pass.writes(&prepared).await) })
+                .await?
+        {
             let acquired = session.lock().await?;
             *lock = Some(acquired.lock);
             if acquired.waited || !prepared.store.is_current().await? {
                 continue;
             }
         }
-        if let Some(summary) = carry_out(session, app, options, prepared, lock.as_ref()).await? {
+        if let Some(summary) = pass.carry_out(prepared, lock.as_ref()).await? {
             return Ok(summary);
         }
     }
 }
 
-async fn prepare(session: &Session, app: &mut App, decider: Decider<'_>) -> Result<Prepared, Halt> {
-    let cluster = session.cluster();
-    session.check_cluster().await?;
-    let store = Store::load(&session.home).await?;
-    let discovery = Discovery::new(cluster);
-    let desired = app.manifests.iter().map(|manifest| (&manifest.id.kind, manifest.version()));
-    let served = observe::discover(&discovery, desired.collect()).await;
-    place(app, &served)?;
-
-    let graph = app.graph(Phase::Create)?;
-    let unknown = kinds::unknown(&app.manifests, &graph, &served);
-    if !unknown.is_empty() {
-        return Err(unknown.into());
-    }
-    let wanted = app.manifests.iter().map(|manifest| (&manifest.id, manifest.version())).collect();
-    let (objects, autoscaled, classes, namespaces) = tokio::join!(
-        observe::objects(cluster, decider.app, &served, wanted),
-        observe::autoscaled(cluster, decider.app, &app.manifests),
-        observe::late_binding_classes(cluster, &app.manifests),
-        observe::terminating_namespaces(cluster, &app.manifests),
-    );
-    let unreadable = |error: ApiError| {
-        Halt::new(Outcome::Failed, Problem::new(format!("cannot read the cluster: {error}")))
-    };
-    let observed = Observed {
-        objects,
-        autoscaled: autoscaled.map_err(unreadable)?,
-        late_binding_classes: classes.map_err(unreadable)?,
-        terminating_namespaces: namespaces.map_err(unreadable)?,
-    };
-    let plan = Plan::new(app, graph, &store.inventory, &observed, decider);
-    Ok(Prepared { store, discovery, served, observed, plan })
-}
-
-/// Gives the manifests their identities by the server's word on each kind's scope.
-fn place(app: &mut App, served: &Served) -> Result<(), Vec<Problem>> {
-    for resource in served.values().flatten().flatten() {
-        let scope = if resource.namespaced { Scope::Namespaced } else { Scope::Cluster };
-        app.catalog.learn(resource.kind.clone(), scope, &resource.plural);
-    }
-    let twice = app.catalog.place(&mut app.manifests, &app.namespace);
-    if twice.is_empty() { Ok(()) } else { Err(twice) }
-}
-
-/// `None` if the plan has to be made again.
-async fn carry_out(
+/// A sync that began before a teardown must not undo it either.
+fn refuse_during_teardown(
     session: &Session,
-    app: &App,
-    options: SyncOptions,
-    prepared: Prepared,
-    lock: Option<&Lock>,
-) -> Result<Option<Summary>, Halt> {
-    let Prepared { mut store, discovery, served, observed, plan } = prepared;
-    plan.graph.warnings.iter().for_each(|warning| session.emit(Event::Warning(warning.clone())));
-    session
-        .bounded("reading the cluster", warn_of_missing_references(session, app, &plan, &discovery))
-        .await?;
-
-    let recorded = store.inventory.objects.clone();
-    if lock.is_some() {
-        record_intent(&mut store, app, &plan);
-        store.save().await?;
-    }
-    let known = observed.objects.into_values().filter_map(|presence| match presence {
-        Presence::Present(live) => Some(*live),
-        _ => None,
-    });
-    let mut tracker = Tracker::new(session.cluster(), &session.home.app, known);
-    let decider = Decider { app: &session.home.app, adopt: options.adopt };
-    let setup = Setup {
-        session,
-        writer: Writer { cluster: session.cluster(), discovery: &discovery, app, decider },
-        judge: Judge { rules: &app.rules, late_binding_classes: &observed.late_binding_classes },
-        mask: &Mask::of(&app.manifests),
-        plan: &plan,
-        served: &served,
-        recorded: &recorded,
-        lock,
-        wait: options.wait,
+    at_start: AppState,
+    now: AppState,
+) -> Result<(), Halt> {
+    let app = &session.home.app;
+    let problem = match now {
+        AppState::Deleting => Problem::new(format!("the teardown of {app} has begun and not finished, so nothing is applied"))
+            .with_remedy(format!("finish it with `toposync delete --app {app}`, or give it up with `toposync resume --app {app}`")),
+        AppState::Deleted if at_start != now => {
+            Problem::new(format!("{app} was deleted while this sync waited, so nothing is applied")).with_remedy("sync again to install it anew")
+        }
+        _ => return Ok(()),
     };
-    let apply::Applied { mut summary, replan } = apply::run(setup, &mut store, &mut tracker).await;
-    if lock.is_some_and(|lock| !lock.is_lost())
-        && let Err(error) = store.save().await
+    Err(Halt::new(Outcome::Held, problem))
+}
+
+/// One plan, from its making to its end. A sync takes another where the first is overtaken.
+#[derive(Clone, Copy)]
+struct Pass<'a> {
+    session: &'a Session,
+    app: &'a App,
+    options: &'a SyncOptions,
+    decider: Decider<'a>,
+    mask: &'a Mask,
+}
+
+impl<'a> Pass<'a> {
+    fn remover<'r>(&self, discovery: &'r Discovery, inventory: &Inventory) -> Remover<'r>
+    where
+        'a: 'r,
     {
-        summary.leave(Standing::Failed, Problem::of(&error));
-        return Ok(Some(summary));
+        let Self { session, app, options, mask, .. } = *self;
+        Remover {
+            session,
+            discovery,
+            rules: &app.rules,
+            own_rules: &app.own_rules,
+            consent: &options.consent,
+            mask,
+            scale: Some(prune::scale(app, inventory)),
+        }
     }
-    Ok((!replan).then_some(summary))
+
+    fn writer<'r>(&self, remover: Remover<'r>) -> Writer<'r>
+    where
+        'a: 'r,
+    {
+        Writer {
+            cluster: self.session.cluster(),
+            discovery: remover.discovery,
+            app: self.app,
+            decider: self.decider,
+            remover: Remover { scale: None, ..remover },
+        }
+    }
+
+    async fn writes(&self, prepared: &Prepared) -> bool {
+        let Prepared { store, plan, returned, .. } = prepared;
+        store.inventory.state != AppState::Active
+            || !returned.is_empty()
+            || plan.writes(self.app, &store.inventory)
+            || (self.options.prune
+                && self.foresee_prunes(prepared).await.is_ok_and(|decided| decided.writes()))
+    }
+
+    /// The prunes as they will be once the app is applied.
+    async fn foresee_prunes(&self, prepared: &Prepared) -> Result<Decided, Problem> {
+        let Prepared { store, discovery, observed, plan, .. } = prepared;
+        let leaving = prune::leaving(self.app, &store.inventory);
+        if leaving.is_empty() {
+            return Ok(Decided::default());
+        }
+        let future = |(manifest, step): (&Manifest, &Step)| match observed
+            .presence(&manifest.id)
+            .live()
+        {
+            Some(live) if !step.action.may_write() => live.object.clone(),
+            live => {
+                let mut manifest = manifest.clone();
+                json::insert(&mut manifest.body, "metadata", "uid", live.map(|live| live.uid()));
+                manifest
+            }
+        };
+        let staying: Vec<Manifest> =
+            self.app.manifests.iter().zip(&plan.steps).map(future).collect();
+        self.remover(discovery, &store.inventory).decide(&store.inventory, &leaving, &staying).await
+    }
+
+    async fn dry_run(&self, prepared: Prepared) -> Result<Summary, Halt> {
+        self.warn(&prepared).await;
+        let inventory = &prepared.store.inventory;
+        let mut summary = preview::applies(
+            self.writer(self.remover(&prepared.discovery, inventory)),
+            &prepared.plan,
+        )
+        .await;
+        let leaving = prune::leaving(self.app, inventory);
+        match summary.outcome {
+            _ if !self.options.prune => {
+                prune::leave_pending(&leaving, "stays because of --no-prune", &mut summary)
+            }
+            Outcome::Done => match self.foresee_prunes(&prepared).await {
+                Ok(decided) => decided.preview(self.session, &mut summary),
+                Err(problem) => summary.leave(Standing::Failed, problem),
+            },
+            _ => prune::leave_pending(&leaving, "is pruned once all else is ready", &mut summary),
+        }
+        Ok(summary)
+    }
+
+    /// `None` if the plan has to be made again.
+    async fn carry_out(
+        &self,
+        prepared: Prepared,
+        lock: Option<&Lock>,
+    ) -> Result<Option<Summary>, Halt> {
+        let Self { session, app, options, mask, .. } = *self;
+        session.bounded("reading the cluster", self.warn(&prepared).map(Ok)).await?;
+        let Prepared { mut store, discovery, served, observed, plan, returned } = prepared;
+        let (recorded, remover) =
+            (store.inventory.objects.clone(), self.remover(&discovery, &store.inventory));
+        prune::report_returned(session, returned, &mut store.inventory);
+        if lock.is_some() {
+            record_intent(&mut store.inventory, app, &plan);
+            session.bounded("writing the inventory", async { Ok(store.save().await?) }).await?;
+        }
+
+        let known = observed.objects.into_values().filter_map(|presence| match presence {
+            Presence::Present(live) => Some(*live),
+            _ => None,
+        });
+        let mut tracker = Tracker::new(session.cluster(), &session.home.app, known);
+        let judge =
+            Judge { rules: &app.rules, late_binding_classes: &observed.late_binding_classes };
+        let setup = Setup {
+            session,
+            writer: self.writer(remover),
+            judge,
+            mask,
+            plan: &plan,
+            served: &served,
+            recorded: &recorded,
+            lock,
+            wait: options.wait,
+        };
+        let apply::Applied { mut summary, replan } =
+            apply::run(setup, &mut store, &mut tracker).await;
+
+        let leaving = prune::leaving(app, &store.inventory);
+        if !replan && !leaving.is_empty() {
+            let staying: Vec<Manifest> = app
+                .manifests
+                .iter()
+                .filter_map(|manifest| Some(tracker.get(&manifest.id)?.object.clone()))
+                .collect();
+            drop(tracker);
+            // A broken replacement must never cost the working original.
+            let ready = summary.outcome == Outcome::Done
+                && (options.wait || all_ready(judge, app, &plan, &staying));
+            match (options.prune, ready) {
+                (false, _) => {
+                    prune::leave_pending(&leaving, "stays because of --no-prune", &mut summary)
+                }
+                (true, false) => {
+                    prune::leave_pending(&leaving, "is pruned once all else is ready", &mut summary)
+                }
+                (true, true) => {
+                    self.prune(remover, &leaving, &staying, &mut store, lock, &mut summary).await
+                }
+            }
+        }
+        if lock.is_some_and(|lock| !lock.is_lost())
+            && let Err(error) = store.save().await
+        {
+            summary.leave(Standing::Failed, Problem::of(&error));
+            return Ok(Some(summary));
+        }
+        Ok((!replan).then_some(summary))
+    }
+
+    async fn prune(
+        &self,
+        remover: Remover<'_>,
+        leaving: &[ObjectId],
+        staying: &[Manifest],
+        store: &mut Store,
+        lock: Option<&Lock>,
+        summary: &mut Summary,
+    ) {
+        let deciding = async {
+            remover
+                .decide(&store.inventory, leaving, staying)
+                .await
+                .map_err(|problem| Halt::new(Outcome::Failed, problem))
+        };
+        match self.session.bounded("deciding what to prune", deciding).await {
+            Ok(decided) => prune::prune(remover, decided, store, lock, summary).await,
+            Err(halt) => {
+                halt.problems
+                    .into_iter()
+                    .for_each(|problem| summary.leave(Standing::Failed, problem));
+                summary.outcome = summary.outcome.max(halt.outcome);
+            }
+        }
+    }
+
+    /// Only the references of objects that are about to be written are checked. Doing so for all
+    /// would make an unchanged sync cost requests by the object.
+    async fn warn(&self, prepared: &Prepared) {
+        let (session, plan) = (self.session, &prepared.plan);
+        plan.graph
+            .warnings
+            .iter()
+            .for_each(|warning| session.emit(Event::Warning(warning.clone())));
+        let references: Vec<_> = plan
+            .graph
+            .outside
+            .iter()
+            .filter(|reference| plan.steps[reference.from].action.may_write())
+            .collect();
+        let targets: HashSet<_> = references.iter().map(|reference| &reference.target).collect();
+        let mut missing = observe::missing(session.cluster(), &prepared.discovery, targets).await;
+        for reference in
+            references.into_iter().filter(|reference| missing.remove(&reference.target))
+        {
+            let message = format!(
+                "`{}` refers to {}, which is neither in the app nor in the cluster",
+                reference.field, reference.target
+            );
+            session.emit(Event::Warning(
+                Problem::new(message).about(&self.app.manifests[reference.from]),
+            ));
+        }
+    }
+}
+
+fn all_ready(judge: Judge<'_>, app: &App, plan: &Plan, live: &[Manifest]) -> bool {
+    live.iter().all(|object| {
+        let unawaited = app
+            .manifests
+            .binary_search_by(|manifest| manifest.id.cmp(&object.id))
+            .is_ok_and(|node| plan.graph.unawaited.contains(&node));
+        unawaited
+            || matches!(judge.health(&object.id.kind, &object.body), Health::Ready | Health::Silent)
+    })
 }
 
 /// Written before any apply, so that a run that is killed leaves no object untracked.
-fn record_intent(store: &mut Store, app: &App, plan: &Plan) {
-    let inventory = &mut store.inventory;
+fn record_intent(inventory: &mut Inventory, app: &App, plan: &Plan) {
+    inventory.state = AppState::Active;
     inventory.source.clone_from(&app.location);
     inventory.revision.clone_from(&app.revision);
     inventory.rules.clone_from(&app.own_rules);
@@ -177,30 +342,7 @@ fn record_intent(store: &mut Store, app: &App, plan: &Plan) {
         manifest.version().clone_into(&mut entry.version);
         entry.pending = true;
     }
-}
-
-/// Checks the references of objects that are about to be written. Doing so for all would make an
-/// unchanged sync cost requests by the object.
-async fn warn_of_missing_references(
-    session: &Session,
-    app: &App,
-    plan: &Plan,
-    discovery: &Discovery,
-) -> Result<(), Halt> {
-    let references: Vec<_> = plan
-        .graph
-        .outside
-        .iter()
-        .filter(|reference| plan.steps[reference.from].action.may_write())
-        .collect();
-    let targets: HashSet<_> = references.iter().map(|reference| &reference.target).collect();
-    let mut missing = observe::missing(session.cluster(), discovery, targets).await;
-    for reference in references.into_iter().filter(|reference| missing.remove(&reference.target)) {
-        let message = format!(
-            "`{}` refers to {}, which is neither in the app nor in the cluster",
-            reference.field, reference.target
-        );
-        session.emit(Event::Warning(Problem::new(message).about(&app.manifests[reference.from])));
+    if prune::leaving(app, inventory).is_empty() {
+        inventory.settle();
     }
-    Ok(())
 }

@@ -22,7 +22,7 @@ pub struct Tracker {
     app_filter: Filter,
     live: BTreeMap<ObjectId, Live>,
     /// The last state of each object that was seen to go, by UID.
-    departed: HashMap<String, Option<Live>>,
+    departed: HashMap<String, Live>,
     watches: HashMap<GroupKind, Vec<Watch>>,
     tasks: JoinSet<()>,
     sender: Changes,
@@ -58,7 +58,7 @@ impl Tracker {
 
     /// The last state of an object that a watch saw go.
     pub fn departed(&self, uid: &str) -> Option<&Live> {
-        self.departed.get(uid)?.as_ref()
+        self.departed.get(uid)
     }
 
     /// Why changes to an object may be going unseen.
@@ -78,13 +78,6 @@ impl Tracker {
             self.live.insert(live.id().clone(), live);
         }
         !outdated
-    }
-
-    /// Notes that the object that is known under `id` is gone.
-    pub fn forget(&mut self, id: &ObjectId) {
-        if let Some(last) = self.live.remove(id) {
-            self.departed.entry(last.uid().to_owned()).or_default();
-        }
     }
 
     /// Follows an object by the app's label.
@@ -135,7 +128,7 @@ impl Tracker {
                 }
                 // Under a label filter it may only have lost the label, and be back with the next apply.
                 if query.filter != self.app_filter || last.id().kind.is("Job") {
-                    self.departed.insert(last.uid().to_owned(), Some(last));
+                    self.departed.insert(last.uid().to_owned(), last);
                 }
                 vec![id]
             }
@@ -154,7 +147,8 @@ impl Tracker {
                     covered && !listed.contains(id) && !known.is_after(&resource_version)
                 });
                 for id in vanished.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
-                    self.live.remove(&id);
+                    let last = self.live.remove(&id).filter(|_| !by_label);
+                    self.departed.extend(last.map(|last| (last.uid().to_owned(), last)));
                 }
                 followed
             }

@@ -8,6 +8,17 @@ use tokio::time::Instant;
 /// A shorter wait is over before anyone could read about it.
 const WORTH_TELLING: Duration = Duration::from_millis(400);
 
+/// A wait counts as a stall after this long. Later diagnoses are ever further apart.
+const STALL: Duration = Duration::from_secs(8);
+const LONGEST_BETWEEN_DIAGNOSES: Duration = Duration::from_secs(60);
+
+/// How often a run looks over its waits.
+pub const TICK: Duration = Duration::from_millis(100);
+/// How long writes that are on their way get to come back when a run is stopped.
+pub const DRAIN: Duration = Duration::from_secs(5);
+/// How long a run that has timed out may take to find out why.
+pub const LAST_DIAGNOSIS_TIMEOUT: Duration = Duration::from_secs(10);
+
 struct Wait {
     since: Instant,
     reason: String,
@@ -29,11 +40,15 @@ impl Wait {
 
 /// The waits of a run, by node.
 #[derive(Default)]
-pub struct Waits(BTreeMap<usize, Wait>);
+pub struct Waits {
+    by_node: BTreeMap<usize, Wait>,
+    /// When the last diagnosis was, and how long until the next.
+    last_diagnosis: Option<(Instant, Duration)>,
+}
 
 impl Waits {
     pub fn set(&mut self, node: usize, reason: String) {
-        let wait = self.0.entry(node).or_insert_with(|| Wait {
+        let wait = self.by_node.entry(node).or_insert_with(|| Wait {
             since: Instant::now(),
             reason: String::new(),
             cause: None,
@@ -43,27 +58,41 @@ impl Waits {
     }
 
     pub fn set_cause(&mut self, node: usize, cause: Option<String>) {
-        if let Some(wait) = self.0.get_mut(&node) {
+        if let Some(wait) = self.by_node.get_mut(&node) {
             wait.cause = cause;
         }
     }
 
     /// Ends a wait. Returns whether it had been told.
     pub fn end(&mut self, node: usize) -> bool {
-        self.0.remove(&node).is_some_and(|wait| wait.told.is_some())
+        self.by_node.remove(&node).is_some_and(|wait| wait.told.is_some())
     }
 
     pub fn text(&self, node: usize) -> Option<String> {
-        self.0.get(&node).map(Wait::text)
+        self.by_node.get(&node).map(Wait::text)
     }
 
     pub fn lasting(&self, least: Duration) -> impl Iterator<Item = usize> {
-        self.0.iter().filter(move |(_, wait)| wait.since.elapsed() >= least).map(|(&node, _)| node)
+        self.by_node
+            .iter()
+            .filter(move |(_, wait)| wait.since.elapsed() >= least)
+            .map(|(&node, _)| node)
+    }
+
+    /// If it is time to look for causes: how long a wait must have lasted to be worth it.
+    pub fn diagnosis_due(&mut self) -> Option<Duration> {
+        let due = self.last_diagnosis.is_none_or(|(last, pause)| last.elapsed() >= pause);
+        (due && self.lasting(STALL).next().is_some()).then(|| {
+            let pause = self.last_diagnosis.map_or(STALL, |(_, pause)| pause) * 2;
+            self.last_diagnosis = Some((Instant::now(), pause.min(LONGEST_BETWEEN_DIAGNOSES)));
+            STALL
+        })
     }
 
     /// The waits that are new or have a new reason. Each is returned once.
     pub fn news(&mut self) -> Vec<(usize, String)> {
-        let lasting = self.0.iter_mut().filter(|(_, wait)| wait.since.elapsed() >= WORTH_TELLING);
+        let lasting =
+            self.by_node.iter_mut().filter(|(_, wait)| wait.since.elapsed() >= WORTH_TELLING);
         lasting
             .filter_map(|(&node, wait)| {
                 let text = wait.text();

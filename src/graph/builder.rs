@@ -64,8 +64,11 @@ impl<'a> Builder<'a> {
         self.graph.nodes.len() - 1
     }
 
+    /// A warning about how an object is created, which a deletion has no use for.
     pub fn warn(&mut self, object: usize, message: impl Into<String>) {
-        self.graph.warnings.push(Problem::new(message).about(self.object(object)));
+        if self.phase == Phase::Create {
+            self.graph.warnings.push(Problem::new(message).about(self.object(object)));
+        }
     }
 
     pub fn link(&mut self, from: usize, to: usize, need: Need, reason: Reason) {

@@ -59,8 +59,21 @@ pub fn add(builder: &mut Builder<'_>, grants: &Grants<'_>) {
         if defined.is_some() {
             // Most operators exit when a kind that they watch is not served.
             for right in rights.iter().filter(|right| right.covers_status(&plural)) {
-                let edge = right.edge(index, Rule::Definition, &format!("{plural}/status"));
-                builder.link(right.workload, edge.to, edge.need, edge.reason);
+                let edge = right.edge(index, Rule::Watched, &format!("{plural}/status"));
+                builder.link(right.workload, index, edge.need, edge.reason.clone());
+                // A teardown takes the CRDs last, after the operator's account and role too.
+                let binding =
+                    builder.find(&right.binding.id).filter(|_| builder.phase == Phase::Delete);
+                let grants = binding.iter().flat_map(|&binding| &builder.graph.needs[binding]);
+                for grant in grants.map(|grant| grant.to).collect::<Vec<_>>() {
+                    if builder.graph.nodes[grant].id().is_some_and(|id| {
+                        ["ServiceAccount", "Role", "ClusterRole"]
+                            .iter()
+                            .any(|kind| id.kind.is(kind))
+                    }) {
+                        builder.link(grant, index, Need::Exists, edge.reason.clone());
+                    }
+                }
             }
             continue;
         }

@@ -78,7 +78,7 @@ fn loosen(graph: &mut Graph, objects: &[Manifest], knot: &Knot, phase: Phase) {
         {
             if !matches!(
                 edge.reason.rule,
-                Rule::DependsOn | Rule::Definition | Rule::DeclaredProduct(_)
+                Rule::DependsOn | Rule::Definition | Rule::Watched | Rule::DeclaredProduct(_)
             ) {
                 edge.need = Need::Exists;
             }

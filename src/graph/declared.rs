@@ -73,11 +73,9 @@ fn add_waves(builder: &mut Builder<'_>) {
     }
     // As in Argo CD, a Namespace or CRD moves up to the first wave that has its contents.
     let declared = wave_of.clone();
-    for (index, object) in builder.objects() {
+    for (index, _) in builder.objects() {
         for edge in &builder.graph.needs[index] {
-            let defines =
-                edge.reason.rule == Rule::Definition && object.id.kind.built_in().is_none();
-            if defines || edge.reason.rule == Rule::Namespace {
+            if matches!(edge.reason.rule, Rule::Namespace | Rule::Definition) {
                 wave_of[edge.to] = wave_of[edge.to].min(declared[index]);
             }
         }

@@ -75,6 +75,10 @@ pub enum Rule {
     Namespace,
     NamespacePolicy,
     Definition,
+    /// An operator, or what it runs with, and the CRD of a kind that it watches.
+    Watched,
+    /// An owner, and a child that Kubernetes deletes after it.
+    Owner,
     /// A reference, by the named pack.
     Reference(Arc<str>),
     /// A reference whose target needs the referrer.
@@ -93,7 +97,11 @@ pub enum Rule {
 impl Rule {
     pub fn name(&self) -> &'static str {
         match self {
-            Self::Namespace | Self::NamespacePolicy | Self::Definition => "structure",
+            Self::Namespace
+            | Self::NamespacePolicy
+            | Self::Definition
+            | Self::Watched
+            | Self::Owner => "structure",
             Self::Reference(_) | Self::Reversed(_) => "reference",
             Self::Product(_) | Self::DeclaredProduct(_) => "product",
             Self::Grants => "grants",
@@ -150,12 +158,13 @@ impl Reason {
             (Rule::Product(_), _) => 3,
             (Rule::Admission, _) => 4,
             (Rule::Controller, Phase::Create) => 5,
-            (Rule::NamespacePolicy, _) => 6,
+            (Rule::NamespacePolicy, _) | (Rule::Watched, Phase::Delete) => 6,
             (Rule::Grants, _) => 7,
             (Rule::Reference(_) | Rule::Reversed(_) | Rule::DeclaredProduct(_), _) => 8,
             (Rule::DependsOn, Phase::Delete) => 9,
             (Rule::Controller, Phase::Delete) => 10,
-            (Rule::Namespace | Rule::Definition, _) => 11,
+            (Rule::Namespace | Rule::Definition | Rule::Owner, _)
+            | (Rule::Watched, Phase::Create) => 11,
             (Rule::DependsOn | Rule::Wave, Phase::Create) => 12,
         }
     }

@@ -58,10 +58,17 @@ pub struct Graph {
     pub controlled_fields: BTreeMap<usize, BTreeSet<String>>,
     /// Objects that count as ready once they exist.
     pub unawaited: BTreeSet<usize>,
+    /// All that operators generate from the objects, each with one of its producers.
+    pub products: BTreeMap<ObjectId, usize>,
 }
 
 impl Graph {
     pub fn infer(input: Input<'_>, phase: Phase) -> Result<Self, Vec<Problem>> {
+        Self::with_cycles(input, phase)?.acyclic(input.objects, phase)
+    }
+
+    /// Every edge that inference finds. `order` and `steps` need the result of `acyclic`.
+    pub fn with_cycles(input: Input<'_>, phase: Phase) -> Result<Self, Vec<Problem>> {
         let mut builder = Builder::new(input, phase);
         let linked = references::linked(&builder);
         let products = products::register(&builder, &linked);
@@ -75,9 +82,13 @@ impl Graph {
         admission::add(&mut builder);
         products::order_declared(&mut builder, &products);
 
-        let mut graph = builder.finish()?;
-        cycles::resolve(&mut graph, input.objects, phase)?;
-        Ok(graph)
+        builder.graph.products = products.producers();
+        builder.finish()
+    }
+
+    pub fn acyclic(mut self, objects: &[Manifest], phase: Phase) -> Result<Self, Vec<Problem>> {
+        cycles::resolve(&mut self, objects, phase)?;
+        Ok(self)
     }
 
     /// For each node, those that need it and what they need of it.

@@ -84,6 +84,13 @@ impl Products<'_> {
         true
     }
 
+    pub fn producers(&self) -> BTreeMap<ObjectId, usize> {
+        self.0
+            .iter()
+            .filter_map(|(id, producers)| Some((id.clone(), producers.all.first()?.0)))
+            .collect()
+    }
+
     fn find(&self, wanted: &ObjectId) -> Option<(&ObjectId, &Producers<'_>)> {
         self.0.get_key_value(wanted).or_else(|| {
             // A referrer outside any namespace means the one product of that name.

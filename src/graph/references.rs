@@ -106,18 +106,18 @@ fn add_mention(
     }
     let is_placed =
         target.namespace.is_some() || builder.input.catalog.scope(&target.kind) == Scope::Cluster;
-    if is_placed && !soft && !rule.hosts && !rule.any_namespace && !is_in_every_namespace(target) {
+    if is_placed
+        && !soft
+        && !rule.hosts
+        && !rule.any_namespace
+        && !builder.input.rules.is_ambient(target)
+    {
         builder.graph.outside.push(OutsideReference {
             from: index,
             target: mention.target,
             field: mention.field,
         });
     }
-}
-
-fn is_in_every_namespace(id: &ObjectId) -> bool {
-    (id.kind.is("ServiceAccount") && &*id.name == "default")
-        || (id.kind.is("ConfigMap") && &*id.name == "kube-root-ca.crt")
 }
 
 /// The objects of the app that a mention stands for.

@@ -13,6 +13,10 @@ pub fn obstacle(object: &Value) -> String {
     });
     let complaints: Vec<&str> =
         complaints.filter_map(|condition| condition.text("message")).collect();
+    if finalizers == ["kubernetes.io/pvc-protection"] {
+        return "Kubernetes keeps it while a pod uses it (finalizer kubernetes.io/pvc-protection)"
+            .into();
+    }
     match (finalizers.len(), object["kind"].as_str()) {
         _ if !complaints.is_empty() => complaints.join("; "),
         (0, Some("Namespace")) => "Kubernetes is emptying it".into(),

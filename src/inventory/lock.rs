@@ -11,6 +11,7 @@ use super::Home;
 use crate::cluster::{ApiError, Resource};
 use crate::json::Fields;
 use crate::manifest::ObjectId;
+use crate::problem::Problem;
 
 const DURATION: Duration = Duration::from_secs(15);
 const RENEW_EVERY: Duration = Duration::from_secs(3);
@@ -156,6 +157,11 @@ impl Lock {
     /// Whether another writer has taken over, as opposed to a renewal being late.
     pub fn is_lost(&self) -> bool {
         self.renewal.is_finished()
+    }
+
+    /// What a run says when it has lost the lock.
+    pub fn lost() -> Problem {
+        Problem::new("another run took the app's lock, so this one stopped")
     }
 
     /// Frees the lock. Where that fails, it expires by itself.

@@ -4,11 +4,13 @@ mod codec;
 mod lock;
 mod record;
 mod store;
+#[cfg(test)]
+mod tests;
 
 use serde_json::{Value, json};
 
 pub use lock::{Acquired, Lock};
-pub use record::{Entry, Inventory, JobOutcome};
+pub use record::{AppState, Entry, Inventory, JobOutcome, Pruned};
 pub use store::{Store, StoreError};
 
 use crate::cluster::{ApiError, Cluster, Resource};

@@ -1,6 +1,6 @@
 //! What an inventory holds, in format version 1: identities, UIDs and digests, and no bodies.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -16,9 +16,40 @@ pub struct Inventory {
     pub source: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
+    pub state: AppState,
     pub rules: OwnRules,
+    /// How many objects the app had when no prune was outstanding. The mass guard measures
+    /// against this, so that applying a wrong source does not make its prunes look small.
+    pub baseline: usize,
+    /// Ownerless objects that came from ones being deleted. A run that continues a deletion
+    /// could not tell them from other people's.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub generated: BTreeSet<ObjectId>,
+    /// The latest prunes, for telling when something brings one back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pruned: Vec<Pruned>,
     #[serde(with = "as_list")]
     pub objects: BTreeMap<ObjectId, Entry>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum AppState {
+    #[default]
+    Active,
+    /// A teardown has begun and not finished. No run applies anything.
+    Deleting,
+    /// The tombstone of a finished teardown. Only an explicit sync or resume lifts it.
+    Deleted,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pruned {
+    #[serde(flatten)]
+    pub id: ObjectId,
+    pub version: String,
+    /// In seconds since 1970.
+    pub time: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +78,14 @@ pub struct Entry {
 pub enum JobOutcome {
     Complete,
     Failed,
+}
+
+impl Inventory {
+    /// Notes that no deletion is outstanding.
+    pub fn settle(&mut self) {
+        self.baseline = self.objects.len();
+        self.generated.clear();
+    }
 }
 
 impl Entry {

@@ -15,6 +15,8 @@ const SECRET_TYPE: &str = "toposync.dev/inventory";
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
+    #[error("there is no app {app} in the namespace {namespace}")]
+    NoSuchApp { app: AppName, namespace: String },
     #[error("the inventory {id} cannot be used: {source}")]
     Unreadable { id: ObjectId, source: Unreadable },
     #[error("cannot read the inventory {id}: {source}")]
@@ -30,6 +32,7 @@ pub enum StoreError {
 impl Remedy for StoreError {
     fn remedy(&self) -> Option<String> {
         Some(match self {
+Self::NoSuchApp { .. } => "`toposync status` lists the apps; check --context and --state-namespace".into(),
             Self::Unreadable { source: Unreadable::Newer(_), .. } => "upgrade toposync".into(),
             Self::Unreadable { .. } => "restore it from a backup, or delete that Secret and sync again; objects that have left Git since are then not pruned".into(),
             Self::Read { .. } | Self::Write { .. } => "toposync needs Secrets and Leases in its state namespace; --state-namespace chooses another".into(),
@@ -110,8 +113,12 @@ impl Store {
         Ok(store)
     }
 
-    pub fn exists(&self) -> bool {
-        self.stored.is_some()
+    /// As `load`, for a command that makes no sense for an app that was never synced.
+    pub async fn load_existing(home: &Home) -> Result<Self, StoreError> {
+        let store = Self::load(home).await?;
+        let missing =
+            || StoreError::NoSuchApp { app: home.app.clone(), namespace: home.namespace.clone() };
+        store.stored.is_some().then_some(store).ok_or_else(missing)
     }
 
     /// Whether the cluster still has the version that was loaded or last saved.

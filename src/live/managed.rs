@@ -31,6 +31,11 @@ pub fn owns(object: &Value, path: &str) -> bool {
         .is_null()
 }
 
+/// Whether toposync's apply owns a key of `metadata.labels` or `metadata.annotations`.
+pub(super) fn owns_entry(object: &Value, place: &str, key: &str) -> bool {
+    !applied_fields(object)["f:metadata"][format!("f:{place}")][format!("f:{key}")].is_null()
+}
+
 pub(super) fn other_managers(object: &Value) -> Vec<String> {
     let mut others: Vec<&Value> =
         entries(object).iter().filter(|entry| entry["manager"] != names::FIELD_MANAGER).collect();

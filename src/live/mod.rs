@@ -2,6 +2,7 @@
 
 mod digest;
 pub mod managed;
+pub mod ownership;
 
 use serde_json::Value;
 
@@ -10,7 +11,7 @@ pub use digest::Digest;
 use crate::cluster::{ApiError, Resource};
 use crate::json::{self, Fields};
 use crate::manifest::{Manifest, ObjectId, normalize};
-use crate::names;
+use crate::names::{self, AppName};
 
 #[derive(Clone, Debug)]
 pub struct Live {
@@ -22,6 +23,10 @@ pub struct Live {
     pub app: Option<String>,
     /// Every field manager but toposync, the earliest first.
     pub managers: Vec<String>,
+    /// Argo CD, Flux or Helm, where one of them manages it.
+    tool: Option<String>,
+    /// Someone else gave it an owner, as an operator does with its children.
+    pub is_child: bool,
 }
 
 /// What is known about an identity. Unknown never means absent.
@@ -34,11 +39,16 @@ pub enum Presence {
 
 impl Live {
     pub fn new(resource: &Resource, mut body: Value) -> Self {
-        let own = managed::applied_fields(&body);
-        let labelled = !own["f:metadata"]["f:labels"][format!("f:{}", names::APP_LABEL)].is_null();
+        let id = resource
+            .kind
+            .named(body.text("metadata.namespace"), body.text("metadata.name").unwrap_or_default());
+        let labelled = managed::owns_entry(&body, "labels", names::APP_LABEL);
         let app = body.label(names::APP_LABEL).filter(|_| labelled).map(str::to_owned);
-        let (fingerprint, managers) =
-            (managed::fingerprint(own, &body), managed::other_managers(&body));
+        let fingerprint = managed::fingerprint(managed::applied_fields(&body), &body);
+        let managers = managed::other_managers(&body);
+        let tool = ownership::other_tool(&body, &id, &managers);
+        let is_child = !body.items("metadata.ownerReferences").is_empty()
+            && !managed::owns(&body, "metadata.ownerReferences");
 
         json::remove(&mut body, "metadata.managedFields");
         if let Some(Value::Object(annotations)) = json::at_mut(&mut body, "metadata.annotations") {
@@ -56,10 +66,29 @@ impl Live {
             fields.insert("apiVersion".into(), resource.api_version().into());
             fields.insert("kind".into(), (*resource.kind.kind).into());
         }
-        let id = resource
-            .kind
-            .named(body.text("metadata.namespace"), body.text("metadata.name").unwrap_or_default());
-        Self { object: Manifest { id, body, origin: None }, fingerprint, app, managers }
+        Self {
+            object: Manifest { id, body, origin: None },
+            fingerprint,
+            app,
+            managers,
+            tool,
+            is_child,
+        }
+    }
+
+    /// The tool, or the app other than `app`, that manages it.
+    pub fn other_manager(&self, app: &AppName) -> Option<String> {
+        let other_app = self.app.as_ref().filter(|other| *other != app.as_str());
+        other_app.map(|other| format!("the toposync app {other}")).or_else(|| self.tool.clone())
+    }
+
+    /// The UIDs of its owners.
+    pub fn owners(&self) -> impl Iterator<Item = &str> {
+        self.body().items("metadata.ownerReferences").iter().filter_map(|owner| owner.text("uid"))
+    }
+
+    pub fn has_finalizers(&self) -> bool {
+        !self.body().items("metadata.finalizers").is_empty()
     }
 
     pub fn id(&self) -> &ObjectId {
@@ -94,6 +123,13 @@ impl Presence {
             Ok(Some(body)) => Self::Present(Box::new(Live::new(resource, body))),
             Ok(None) => Self::Absent,
             Err(error) => Self::Unknown(Some(error)),
+        }
+    }
+
+    pub fn error(&self) -> Option<&ApiError> {
+        match self {
+            Self::Unknown(error) => error.as_ref(),
+            _ => None,
         }
     }
 

@@ -28,19 +28,17 @@ impl Catalog {
         manifests: &[Manifest],
     ) -> Self {
         let mut catalog = Self { scopes: scopes.into_iter().collect(), plurals: HashMap::new() };
-        for crd in manifests {
-            if let (Some(kind), Some(plural)) =
-                (defined_kind(crd), crd.body.text("spec.names.plural"))
-            {
-                let cluster = crd.body.text("spec.scope") == Some("Cluster");
-                catalog.learn(
-                    kind,
-                    if cluster { Scope::Cluster } else { Scope::Namespaced },
-                    plural,
-                );
-            }
-        }
+        manifests.iter().for_each(|manifest| catalog.learn_from(manifest));
         catalog
+    }
+
+    /// Takes in what a CRD says about its kind. Any other object says nothing.
+    pub fn learn_from(&mut self, crd: &Manifest) {
+        if let (Some(kind), Some(plural)) = (defined_kind(crd), crd.body.text("spec.names.plural"))
+        {
+            let cluster = crd.body.text("spec.scope") == Some("Cluster");
+            self.learn(kind, if cluster { Scope::Cluster } else { Scope::Namespaced }, plural);
+        }
     }
 
     pub fn learn(&mut self, kind: GroupKind, scope: Scope, plural: &str) {

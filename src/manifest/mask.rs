@@ -2,7 +2,8 @@
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
-use super::{Manifest, defects};
+use super::{Manifest, ObjectId, defects};
+use crate::cluster::ApiError;
 use crate::json::Fields;
 
 /// Shorter values turn up by chance, and masking them would give them away as much as hide them.
@@ -43,6 +44,17 @@ impl Mask {
         values.sort_unstable();
         values.dedup();
         Self { values, finder: std::sync::OnceLock::new() }
+    }
+
+    /// The server's refusal of a request about an object. For a Secret, none of its text is shown.
+    pub fn about(&self, id: &ObjectId, error: &ApiError) -> String {
+        // Who may do what, and which namespace is missing, is decided before the body is read.
+        let before_body = error.is_missing_namespace() || error.is_denied_by_rbac();
+        self.hide(&if id.kind.is("Secret") && !before_body {
+            error.without_values()
+        } else {
+            error.to_string()
+        })
     }
 
     pub fn hide(&self, text: &str) -> String {

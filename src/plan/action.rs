@@ -1,6 +1,5 @@
 //! What to do with one object.
 
-use super::ownership;
 use crate::inventory::{Entry, JobOutcome};
 use crate::json::Fields;
 use crate::live::{Digest, Live, Presence};
@@ -80,7 +79,7 @@ impl Decider<'_> {
                 Action::Expired(entry.outcome.or(JobOutcome::of(live)))
             });
         }
-        if let Some(owner) = ownership::other_owner(live, desired, self.app) {
+        if let Some(owner) = live.other_manager(self.app) {
             let remedy = "remove it there without deleting it, then sync with --adopt";
             let refusal = || {
                 Problem::new(format!("is managed by {owner}")).about(desired).with_remedy(remedy)

@@ -2,7 +2,7 @@
 
 mod action;
 pub mod kinds;
-pub mod ownership;
+pub mod removal;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 

@@ -65,7 +65,9 @@ fn predecessors(graph: &Graph, phase: Phase) -> Vec<Vec<(usize, Need)>> {
     let mut all = match phase {
         Phase::Create => {
             let telling = |edges: &Vec<crate::graph::Edge>| {
-                let obvious = |rule: &Rule| matches!(rule, Rule::Namespace | Rule::Definition);
+                let obvious = |rule: &Rule| {
+                    matches!(rule, Rule::Namespace | Rule::Definition | Rule::Watched)
+                };
                 let only_obvious = edges.iter().all(|edge| obvious(&edge.reason.rule));
                 edges
                     .iter()

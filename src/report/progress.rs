@@ -89,6 +89,13 @@ impl Progress {
                 self.applied.insert(object.clone(), Instant::now());
                 self.line(word(*change), Style::new().green(), &object.to_string());
             }
+            Event::Deleted { object } => {
+                self.done.insert(object.clone());
+                self.line("deleted", Style::new().magenta(), &object.to_string());
+            }
+            Event::Spared { object, reason } => {
+                self.line("spared", Style::new().cyan(), &format!("{object}: {reason}"))
+            }
             Event::Waiting { object, reason, blocks } => self.waiting(object, reason, blocks),
             Event::WaitOver { object } => _ = self.waits.remove(object),
             Event::Ready { object, note } => {
@@ -105,7 +112,11 @@ impl Progress {
                 }
             }
             Event::Failed(failure) => self.line("failed", Style::new().red(), &failure.to_string()),
-            Event::Held(hold) => self.line("held", Style::new().yellow(), &hold.to_string()),
+            Event::Held(hold) => self.line(
+                "held",
+                Style::new().yellow(),
+                &hold.object.as_ref().map_or_else(|| hold.to_string(), ToString::to_string),
+            ),
             Event::Finished(_) => {}
         }
     }
@@ -171,6 +182,7 @@ impl Progress {
             (waits.len() > MOST_WAITS_SHOWN)
                 .then(|| format!("      and {} more", waits.len() - MOST_WAITS_SHOWN)),
         );
+        view.set_length(view.length().unwrap_or(0).max(self.done.len() as u64));
         view.set_position(self.done.len() as u64);
         view.set_message(lines.join("\n"));
         view.tick();

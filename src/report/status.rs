@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use console::{Style, style};
 
 use crate::engine::status::{AppStatus, ObjectState};
+use crate::inventory::AppState;
 use crate::text::one_line;
 
 fn word(state: ObjectState) -> (&'static str, Style) {
@@ -24,7 +25,12 @@ fn tally(status: &AppStatus) -> String {
     status.objects.iter().for_each(|object| *counts.entry(object.state).or_default() += 1);
     let counts: Vec<String> =
         counts.iter().rev().map(|(&state, count)| format!("{count} {}", word(state).0)).collect();
-    if counts.is_empty() { "no objects".into() } else { counts.join(", ") }
+    let objects = if counts.is_empty() { "no objects".into() } else { counts.join(", ") };
+    match status.state {
+        AppState::Active => objects,
+        AppState::Deleting => format!("teardown unfinished, {objects}"),
+        AppState::Deleted => format!("deleted, {objects}"),
+    }
 }
 
 fn source(status: &AppStatus) -> String {

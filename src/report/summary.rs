@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use console::style;
 
-use crate::engine::event::{Change, Outcome, Standing, Summary};
+use crate::engine::event::{Change, Outcome, Planned, Standing, Summary};
 use crate::names::AppName;
+use crate::text::one_line;
 
 /// Of each sort of unfinished object. `-o json` has them all.
 const MOST_LISTED: usize = 10;
@@ -16,8 +17,22 @@ pub(super) fn word(change: Change) -> &'static str {
         Change::Updated => "updated",
         Change::Repaired => "repaired",
         Change::Adopted => "adopted",
+        Change::Replaced => "replaced",
+        Change::Deleted => "deleted",
         Change::Paused => "paused",
         Change::Unchanged => "unchanged",
+    }
+}
+
+fn verb(change: Change) -> &'static str {
+    match change {
+        Change::Created | Change::Paused => "create",
+        Change::Updated => "update",
+        Change::Repaired => "repair",
+        Change::Adopted => "adopt",
+        Change::Replaced => "replace",
+        Change::Deleted => "delete",
+        Change::Unchanged => "keep",
     }
 }
 
@@ -37,14 +52,24 @@ pub fn text(app: &AppName, done: &str, summary: &Summary, took: Duration) -> Str
         .collect();
     let changes =
         if changes.is_empty() { "nothing changed".to_owned() } else { changes.join(", ") };
-    let mut lines =
-        vec![format!("App {app} {} after {:.1} s: {changes}.", verdict.bold(), took.as_secs_f64())];
+    let mut lines = Vec::new();
+    for Planned { object, change, note } in summary.planned.iter().flatten() {
+        let note = note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+        lines.push(format!("{:<8} {}", verb(*change), one_line(&format!("{object}{note}"))));
+    }
+    lines.push(match summary.planned {
+        Some(_) => format!("A real run of app {app} would end with {changes}."),
+        None => {
+            format!("App {app} {} after {:.1} s: {changes}.", verdict.bold(), took.as_secs_f64())
+        }
+    });
 
     let sorts = [
         (Standing::Failed, "failed"),
         (Standing::Held, "held"),
         (Standing::Waiting, "waiting"),
         (Standing::Blocked, "blocked"),
+        (Standing::Pending, "pending"),
     ];
     for (standing, label) in sorts {
         let all: Vec<_> =

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Expr;
 use super::path::Paths;
-use crate::manifest::GroupKind;
 use crate::manifest::catalog::Scope;
+use crate::manifest::{GroupKind, Pattern};
 use crate::problem::{Origin, Problem};
 
 #[derive(Debug, Deserialize)]
@@ -21,6 +21,8 @@ pub struct Pack {
     pub name: String,
     #[serde(default)]
     pub ca_injection_annotations: Vec<String>,
+    #[serde(default)]
+    pub ambient: Vec<Pattern>,
     #[serde(default)]
     pub fragments: BTreeMap<String, Vec<Reference>>,
     #[serde(default)]

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 pub use expr::{Expr, Variables};
 use format::{Pack, Product, Readiness, Reference, SkipWait};
 
-use crate::manifest::GroupKind;
 use crate::manifest::catalog::Scope;
+use crate::manifest::{GroupKind, Manifest, ObjectId, Pattern};
 use crate::own_file;
 use crate::problem::{Origin, Problem};
 
@@ -55,7 +55,7 @@ pub struct KindRules {
     pub owns: Vec<GroupKind>,
     pub readiness: Option<Readiness>,
     pub skip_wait: Vec<SkipWait>,
-    pub holds_data: Option<format::HoldsData>,
+    holds_data: Option<format::HoldsData>,
 }
 
 #[derive(Debug, Default)]
@@ -63,6 +63,7 @@ pub struct Rules {
     kinds: HashMap<GroupKind, KindRules>,
     /// Annotations that ask an injector to fill in a CA bundle.
     pub ca_injectors: Vec<String>,
+    ambient: Vec<Pattern>,
 }
 
 impl Rules {
@@ -112,6 +113,7 @@ impl Rules {
     ) -> Result<(), format::Fault> {
         let name: Arc<str> = pack.name.into();
         self.ca_injectors.extend(pack.ca_injection_annotations);
+        self.ambient.extend(pack.ambient);
         for entry in pack.rules {
             let references = format::expand(&entry.references, fragments, MAX_INCLUDE_DEPTH)?;
             for kind in &entry.kinds {
@@ -143,6 +145,19 @@ impl Rules {
 
     pub fn readiness(&self, kind: &GroupKind) -> Option<&Readiness> {
         self.of(kind)?.readiness.as_ref()
+    }
+
+    /// What is lost with an object, if it holds data.
+    pub fn data_in(&self, object: &Manifest) -> Option<&str> {
+        let data = self.of(&object.id.kind)?.holds_data.as_ref()?;
+        let exempt =
+            data.unless.as_ref().is_some_and(|unless| unless.holds(&Variables::new(&object.body)));
+        (!exempt).then_some(&data.what)
+    }
+
+    /// Whether an object is one that turns up in namespaces by itself, and is nobody's loss.
+    pub fn is_ambient(&self, id: &ObjectId) -> bool {
+        self.ambient.iter().any(|pattern| pattern.matches(id))
     }
 
     pub fn scopes(&self) -> impl Iterator<Item = (GroupKind, Scope)> {

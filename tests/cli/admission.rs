@@ -159,6 +159,7 @@ fn a_refusal_is_tried_again_after_other_objects_and_never_shows_a_secret() {
     assert_eq!(world.writes_to("ConfigMap/$NS/eager")[0].code, 403);
 
     world.declare(&[
+        &config_map("eager", ""),
         &secret("echoed", "a: canary-value, b: pin"),
         &secret("warned", "b: pin"),
         &config_map("echoed", ""),

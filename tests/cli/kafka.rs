@@ -114,9 +114,13 @@ fn a_labelled_secret_with_the_users_name_keeps_its_password_even_if_the_run_is_k
         for write in audit.entries.iter().filter(|entry| entry.is_write() && entry.is(&id)) {
             assert_ne!(write.verb, "delete");
             let body = write.request.as_ref().unwrap();
-            if write.verb != "patch" || !body["data"].is_null() {
-                assert_eq!(secret_value(body, "password"), "declared", "written by {}", write.user);
-            }
+            let plain = body["stringData"]["password"].as_str().map(str::to_owned);
+            assert_eq!(
+                plain.unwrap_or_else(|| secret_value(body, "password")),
+                "declared",
+                "written by {}",
+                write.user
+            );
         }
         let user = world.object(&format!("KafkaUser/$NS/{name}"));
         assert_eq!(user["metadata"]["annotations"], json!(null));

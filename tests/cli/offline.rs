@@ -32,6 +32,11 @@ fn the_plan_of_the_example() {
 }
 
 #[test]
+fn the_teardown_of_the_example() {
+    insta::assert_snapshot!(example(&["--delete"]));
+}
+
+#[test]
 fn the_reasons_for_one_object() {
     insta::assert_snapshot!(example(&["--why", "kafkanodepool/brokers"]));
 }
@@ -129,7 +134,7 @@ fn a_commit_is_read_as_committed_and_a_directory_as_it_is() {
 fn every_command_has_help_with_examples_and_completions() {
     let directory = Repository::init();
     let completions = run(directory.path(), &["completions", "bash"]);
-    for command in ["plan", "render", "sync", "status"] {
+    for command in ["plan", "render", "sync", "delete", "resume", "status"] {
         run(directory.path(), &[command, "--help"])
             .succeeds()
             .says(&format!("Examples:\n  toposync {command}"));

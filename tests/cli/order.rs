@@ -10,7 +10,6 @@ use crate::harness::objects::*;
 #[test]
 fn limits_quotas_and_classes_precede_pods() {
     let world = World::shared();
-    let inner = |manifest: String| manifest.replace("namespace: $NS", "namespace: $NS-inner");
     let limits = object(
         "v1",
         "LimitRange",
@@ -21,19 +20,18 @@ fn limits_quotas_and_classes_precede_pods() {
     let class =
         "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: $NS}, value: 7}";
     let maps: Vec<String> = (0..30).map(|index| config_map(&format!("map-{index}"), "")).collect();
-    let contents = inner(
-        [deployment("web", "", "priorityClassName: $NS"), maps.join("\n---\n"), limits, quota]
+    let contents = in_own_namespace(
+        &[deployment("web", "", "priorityClassName: $NS"), maps.join("\n---\n"), limits, quota]
             .join("\n---\n"),
     );
-    world.declare(&[&contents, class, &namespace("$NS-inner")]);
+    world.declare(&[&contents, class, &namespace("$NS-own")]);
 
     world.sync(&[]).succeeds().says("35 created");
-    for first in
-        ["LimitRange/$NS-inner/defaults", "ResourceQuota/$NS-inner/count", "PriorityClass/$NS"]
+    for first in ["LimitRange/$NS-own/defaults", "ResourceQuota/$NS-own/count", "PriorityClass/$NS"]
     {
-        world.assert_applied_in_order(&[first, "Deployment/$NS-inner/web"]);
+        world.assert_applied_in_order(&[first, "Deployment/$NS-own/web"]);
     }
-    let pod = &world.list("Pod", Some(&world.fill("$NS-inner")))[0];
+    let pod = &world.list("Pod", Some(&world.fill("$NS-own")))[0];
     assert_eq!(pod["spec"]["containers"][0]["resources"]["limits"]["memory"], "64Mi");
 }
 

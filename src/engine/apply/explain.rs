@@ -9,16 +9,13 @@ use super::settle::SETTLING_TIME;
 use super::{Applied, Report, Run, Setup, State, effective_need};
 use crate::engine::diagnose::{self, Stalled};
 use crate::engine::event::{Event, Outcome, Standing};
+use crate::engine::waits::LAST_DIAGNOSIS_TIMEOUT;
 use crate::graph::{Need, Node, Rule};
 use crate::inventory::Lock;
 use crate::json::Fields;
 use crate::problem::Problem;
 
-/// A wait counts as a stall after this long. Later diagnoses are ever further apart.
-pub(super) const STALL: Duration = Duration::from_secs(8);
-const LONGEST_BETWEEN_DIAGNOSES: Duration = Duration::from_secs(60);
 const MOST_DIAGNOSED: usize = 50;
-const LAST_DIAGNOSIS_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a run that has failed, and has nothing left to apply, still waits for the rest.
 const WIND_DOWN: Duration = Duration::from_secs(10);
 
@@ -41,11 +38,8 @@ impl<'a> Run<'a, '_> {
                 blocks,
             });
         }
-        let (due, pause) = self.next_diagnosis;
-        if due <= Instant::now() && self.waits.lasting(STALL).next().is_some() {
-            let pause = (2 * pause).min(LONGEST_BETWEEN_DIAGNOSES);
-            self.next_diagnosis = (Instant::now() + pause, pause);
-            self.tasks.push(self.diagnosis(STALL).map(Report::Diagnosed).boxed());
+        if let Some(stalled_for) = self.waits.diagnosis_due() {
+            self.tasks.push(self.diagnosis(stalled_for).map(Report::Diagnosed).boxed());
         }
     }
 
@@ -169,10 +163,7 @@ impl<'a> Run<'a, '_> {
             }
         }
         if self.setup.lock.is_some_and(Lock::is_lost) {
-            self.result.summary.leave(
-                Standing::Failed,
-                Problem::new("another run took the app's lock, so this one stopped"),
-            );
+            self.result.summary.leave(Standing::Failed, Lock::lost());
         }
         self.result.summary.outcome = self.result.summary.outcome.max(stop.unwrap_or_default());
         self.result

@@ -4,6 +4,7 @@
 
 mod explain;
 mod readiness;
+mod replace;
 mod settle;
 mod write;
 mod writing;
@@ -16,13 +17,14 @@ use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
 use tokio::time::{Instant, interval, sleep, timeout};
 
+pub use replace::Rehearsal;
 pub use write::Writer;
 
 use super::Session;
 use super::event::{Event, Outcome, Summary};
 use super::schedule::Schedule;
 use super::tracker::Tracker;
-use super::waits::Waits;
+use super::waits::{DRAIN, TICK, Waits};
 use crate::cluster::Resource;
 use crate::graph::{Edge, Need, Node, Rule};
 use crate::health::Judge;
@@ -34,10 +36,6 @@ use crate::plan::{Action, Plan};
 use crate::problem::Problem;
 use settle::Settling;
 use write::{WriteError, Written};
-
-const TICK: Duration = Duration::from_millis(100);
-/// How long writes that are on their way get to come back when a run is stopped.
-const DRAIN: Duration = Duration::from_secs(5);
 
 /// What a run reads and never changes.
 #[derive(Clone, Copy)]
@@ -91,6 +89,8 @@ struct Progress {
     resource: Option<Resource>,
     failures: u32,
     attempted: bool,
+    /// This run deleted its predecessor.
+    replacing: bool,
     written_at: Option<Instant>,
 }
 
@@ -117,8 +117,6 @@ struct Run<'a, 'r> {
     tasks: FuturesUnordered<BoxFuture<'a, Report>>,
     waits: Waits,
     settling: Settling,
-    /// When the next diagnosis is due, and the pause that led up to it.
-    next_diagnosis: (Instant, Duration),
     /// After a failure, when the run stops waiting for what can no longer make it succeed.
     wind_down: Option<Instant>,
     /// The inventory holds news that a killed run must not lose.
@@ -136,7 +134,7 @@ pub async fn run(setup: Setup<'_>, store: &mut Store, tracker: &mut Tracker) -> 
 
 /// Without waiting, order is kept, and only what the API server itself depends on is awaited.
 fn effective_need(plan: &Plan, wait: bool, edge: &Edge) -> Need {
-    let essential = matches!(edge.reason.rule, Rule::Definition | Rule::Admission)
+    let essential = matches!(edge.reason.rule, Rule::Definition | Rule::Watched | Rule::Admission)
         || matches!(plan.graph.nodes[edge.to], Node::Paused { .. });
     if wait || essential { edge.need } else { Need::Exists }
 }
@@ -164,6 +162,7 @@ impl<'a, 'r> Run<'a, 'r> {
                 resource: served,
                 failures: 0,
                 attempted: false,
+                replacing: false,
                 written_at: None,
             });
         }
@@ -182,7 +181,7 @@ impl<'a, 'r> Run<'a, 'r> {
             parked: Vec::new(),
             tasks: FuturesUnordered::new(),
             waits: Waits::default(),
-            next_diagnosis: (Instant::now(), explain::STALL),
+
             wind_down: None,
             checkpoint: false,
             warned: HashSet::new(),

@@ -2,14 +2,17 @@
 
 use serde_json::{Value, json};
 
+use super::replace;
 use crate::app::App;
 use crate::cluster::{ApiError, Applied, Cluster, Discovery, Resource};
+use crate::engine::removal::Remover;
 use crate::inventory::Entry;
 use crate::json::{self, Fields};
-use crate::live::{Live, Presence, managed};
+use crate::live::{Live, Presence, managed, ownership};
 use crate::manifest::{Manifest, normalize};
 use crate::names;
-use crate::plan::{self, Action, Decider, Step, ownership};
+use crate::plan::{self, Action, Decider, Step};
+use crate::problem::Problem;
 use crate::rules::format::Pause;
 use crate::text::some_of;
 
@@ -19,6 +22,8 @@ pub struct Writer<'a> {
     pub discovery: &'a Discovery,
     pub app: &'a App,
     pub decider: Decider<'a>,
+    /// Judges the deletion that a replacement takes.
+    pub remover: Remover<'a>,
 }
 
 pub struct Task<'a> {
@@ -37,6 +42,8 @@ pub struct Written {
     pub resource: Resource,
     pub live: Option<Live>,
     pub warnings: Vec<String>,
+    /// The object was deleted, to be created afresh.
+    pub made_way: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -48,6 +55,8 @@ pub enum WriteError {
     /// The kind appeared during the run, and is not scoped as the plan took it to be.
     #[error("its kind has another scope than was planned")]
     Rescoped,
+    #[error("{0}")]
+    Held(Problem),
     #[error(transparent)]
     Api(#[from] ApiError),
 }
@@ -69,6 +78,7 @@ impl Writer<'_> {
                     resource,
                     live: presence.live().cloned(),
                     warnings: Vec::new(),
+                    made_way: false,
                 });
             }
         }
@@ -85,7 +95,19 @@ impl Writer<'_> {
         if !step.ceded.is_empty() {
             self.cede(&resource, manifest, step, &body).await?;
         }
-        let applied = self.apply(&resource, manifest, body).await?;
+        let applied = match self.apply(&resource, manifest, body, false).await {
+            Err(error) if replace::is_called_for(manifest, &error) => {
+                let live = self.make_way(&resource, manifest).await?;
+                return Ok(Written {
+                    action: Action::Recreate,
+                    resource,
+                    live,
+                    warnings,
+                    made_way: true,
+                });
+            }
+            result => result?,
+        };
         let withheld = |_| {
             "the server sent a warning, which is withheld since it may quote the Secret".to_owned()
         };
@@ -95,10 +117,16 @@ impl Writer<'_> {
                 .into_iter()
                 .map(|text| if manifest.id.kind.is("Secret") { withheld(text) } else { text }),
         );
-        Ok(Written { action, live: Some(Live::new(&resource, applied.object)), resource, warnings })
+        Ok(Written {
+            action,
+            live: Some(Live::new(&resource, applied.object)),
+            resource,
+            warnings,
+            made_way: false,
+        })
     }
 
-    async fn resource(&self, manifest: &Manifest) -> Result<Resource, WriteError> {
+    pub(super) async fn resource(&self, manifest: &Manifest) -> Result<Resource, WriteError> {
         let (kind, version) = (&manifest.id.kind, manifest.version());
         let mut found = self.discovery.at_version(kind, version).await;
         if !matches!(found, Ok(Some(_))) {
@@ -111,14 +139,15 @@ impl Writer<'_> {
 
     /// A null is kept where the schema gives it a meaning. Where the server refuses it, it
     /// stands for a field that is not set, as it does for `kubectl apply`.
-    async fn apply(
+    pub(super) async fn apply(
         &self,
         resource: &Resource,
         manifest: &Manifest,
         mut body: Value,
+        dry_run: bool,
     ) -> Result<Applied, ApiError> {
         loop {
-            let error = match self.cluster.apply(resource, &manifest.id, &body).await {
+            let error = match self.cluster.apply(resource, &manifest.id, &body, dry_run).await {
                 Err(error) if error.code() == Some(422) => error,
                 result => return result,
             };
@@ -141,11 +170,7 @@ impl Writer<'_> {
         let Some(live) = self.cluster.get(resource, &manifest.id).await? else { return Ok(None) };
         let Some(patch) = ownership::takeover_patch(&live) else { return Ok(None) };
         self.cluster.patch(resource, &manifest.id, &patch).await?;
-        let mut lost = ownership::lost_in_takeover(&live, body);
-        lost.retain(|field| !step.ceded.contains(field));
-        Ok((!lost.is_empty()).then(|| {
-            format!("adopting it removes what its manifest does not have: {}", some_of(lost, 10))
-        }))
+        Ok(takeover_note(&live, body, step))
     }
 
     /// Leaves fields to their controller without resetting them: a second manager holds the
@@ -162,7 +187,7 @@ impl Writer<'_> {
             None => {
                 let mut initial = body.clone();
                 step.ceded.iter().for_each(|field| json::copy(&manifest.body, &mut initial, field));
-                self.apply(resource, manifest, initial).await?.object
+                self.apply(resource, manifest, initial, false).await?.object
             }
         };
         if !step.ceded.iter().any(|field| managed::owns(&live, field)) {
@@ -174,4 +199,13 @@ impl Writer<'_> {
         step.ceded.iter().for_each(|field| json::copy(&live, &mut held, field));
         self.cluster.share(resource, &manifest.id, &held, names::HANDOVER_MANAGER).await.map(drop)
     }
+}
+
+/// What adopting `live` removes, if anything.
+pub(super) fn takeover_note(live: &Value, body: &Value, step: &Step) -> Option<String> {
+    let mut lost = ownership::lost_in_takeover(live, body);
+    lost.retain(|field| !step.ceded.contains(field));
+    (!lost.is_empty()).then(|| {
+        format!("adopting it removes what its manifest does not have: {}", some_of(lost, 10))
+    })
 }

@@ -4,7 +4,7 @@ use futures::FutureExt;
 use tokio::time::Instant;
 
 use super::write::{Task, WriteError, Written};
-use super::{Report, Run, State};
+use super::{Report, Run, State, replace};
 use crate::cluster::{ApiError, CONCURRENCY, backoff};
 use crate::engine::event::{Change, Event};
 use crate::graph::{Need, Node};
@@ -96,6 +96,7 @@ impl Run<'_, '_> {
         self.in_flight -= 1;
         match result {
             Ok(written) => self.accept(node, written),
+            Err(WriteError::Held(problem)) => self.enter(node, State::Held(problem)),
             Err(WriteError::Rescoped) => self.result.replan = true,
             Err(WriteError::Api(error)) if !error.is_transient() => self.refused(node, &error),
             Err(error) => {
@@ -111,7 +112,8 @@ impl Run<'_, '_> {
     }
 
     fn accept(&mut self, node: usize, written: Written) {
-        let Written { action, resource, live, warnings } = written;
+        let Written { action, resource, live, warnings, made_way } = written;
+        self.nodes[node].replacing |= made_way;
         for warning in warnings {
             let warning = self.setup.mask.hide(&warning);
             if self.warned.insert(format!("{} {warning}", resource.kind)) || action == Action::Adopt
@@ -124,6 +126,7 @@ impl Run<'_, '_> {
         let Some(object) = self.setup.plan.object_of(node) else { return };
         let change = match action {
             Action::Create if object != node => Change::Paused,
+            Action::Create if self.nodes[node].replacing => Change::Replaced,
             Action::Create => Change::Created,
             Action::Update if object == node => Change::Updated,
             Action::Repair if object == node => Change::Repaired,
@@ -173,11 +176,7 @@ impl Run<'_, '_> {
 
     fn refused(&mut self, node: usize, error: &ApiError) {
         let text = self.server_text(node, error);
-        let problem = self.problem(node, &text);
-        let problem = match remedy(error) {
-            Some(remedy) => problem.with_remedy(remedy),
-            None => problem,
-        };
+        let problem = Problem { remedy: replace::remedy(error), ..self.problem(node, &text) };
         if error.may_depend_on_order() {
             self.park(node, problem, &text);
         } else {
@@ -196,24 +195,9 @@ impl Run<'_, '_> {
     }
 
     fn server_text(&self, node: usize, error: &ApiError) -> String {
-        let is_secret =
-            self.setup.plan.graph.nodes[node].id().is_some_and(|id| id.kind.is("Secret"));
-        // Who may do what, and which namespace is missing, is decided before the body is read.
-        let before_body = error.is_missing_namespace() || error.is_denied_by_rbac();
-        self.setup.mask.hide(&if is_secret && !before_body {
-            error.without_values()
-        } else {
-            error.to_string()
-        })
-    }
-}
-
-fn remedy(error: &ApiError) -> Option<&'static str> {
-    if error.is_missing_namespace() {
-        Some("create the namespace, or add a Namespace manifest to the app")
-    } else if error.is_denied_by_rbac() {
-        Some("grant this user get, list, watch, create and patch on the kind")
-    } else {
-        None
+        self.setup.plan.graph.nodes[node]
+            .id()
+            .map(|id| self.setup.mask.about(id, error))
+            .unwrap_or_default()
     }
 }

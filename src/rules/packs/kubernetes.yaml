@@ -7,6 +7,17 @@ name: kubernetes
 caInjectionAnnotations:
   - service.beta.openshift.io/inject-cabundle
 
+ambient:
+  - ServiceAccount./default
+  - ConfigMap./kube-root-ca.crt
+  - Event./*
+  - Event.events.k8s.io/*
+  # Controllers leave their leader election Leases behind.
+  - Lease.coordination.k8s.io/*
+  # What OpenShift and Istio add to every namespace.
+  - ConfigMap./openshift-service-ca.crt
+  - ConfigMap./istio-ca-root-cert
+
 fragments:
   env:
     - {path: valueFrom.secretKeyRef.name, to: Secret}

@@ -32,6 +32,10 @@ fn start() -> Arc<Sandbox> {
     Arc::new(Sandbox::start().unwrap_or_else(|error| panic!("no control plane: {error}")))
 }
 
+fn timeout(flags: &[&str]) -> &'static [&'static str] {
+    if flags.contains(&"--timeout") { &[] } else { &["--timeout", "120s"] }
+}
+
 impl World {
     /// For a test whose objects disturb no other test.
     pub fn shared() -> Self {
@@ -101,9 +105,7 @@ impl World {
     }
 
     fn sync_arguments<'a>(flags: &[&'a str]) -> Vec<&'a str> {
-        let timeout: &[&str] =
-            if flags.contains(&"--timeout") { &[] } else { &["--timeout", "90s"] };
-        [&["sync", ".", "--app", "$NS", "-n", "$NS"], timeout, flags].concat()
+        [&["sync", ".", "--app", "$NS", "-n", "$NS"], timeout(flags), flags].concat()
     }
 
     pub fn sync(&self, flags: &[&str]) -> Output {
@@ -113,6 +115,61 @@ impl World {
     /// Starts a sync whose events can be waited for.
     pub fn start_sync(&self, flags: &[&str]) -> Running {
         Running::start(self.command(&Self::sync_arguments(&[flags, &["-o", "json"]].concat())))
+    }
+
+    fn delete_arguments<'a>(flags: &[&'a str]) -> Vec<&'a str> {
+        [&["delete", "--app", "$NS", "--yes"], timeout(flags), flags].concat()
+    }
+
+    pub fn tear_down(&self, flags: &[&str]) -> Output {
+        self.run(&Self::delete_arguments(flags))
+    }
+
+    pub fn start_teardown(&self, flags: &[&str]) -> Running {
+        Running::start(self.command(&Self::delete_arguments(&[flags, &["-o", "json"]].concat())))
+    }
+
+    /// The deletes that toposync sent for anything but its own lock and inventory.
+    pub fn deletes(&self) -> Vec<Entry> {
+        self.writes()
+            .into_iter()
+            .filter(|entry| entry.verb == "delete" && entry.namespace != "toposync-system")
+            .collect()
+    }
+
+    /// Each was gone, its last finalizer lifted, before toposync asked to delete the next.
+    #[track_caller]
+    pub fn assert_deleted_in_order(&self, ids: &[&str]) {
+        let (audit, deletes) = (self.audit(), self.deletes());
+        let asked = |id: &str| {
+            deletes
+                .iter()
+                .find(|entry| entry.is(&self.fill(id)))
+                .unwrap_or_else(|| panic!("toposync never deleted {id}"))
+                .received
+        };
+        for pair in ids.windows(2) {
+            let touches = audit.entries.iter().filter(|entry| {
+                entry.is_write() && entry.code < 300 && entry.is(&self.fill(pair[0]))
+            });
+            let gone = touches.map(|entry| entry.received).max().unwrap_or(0).max(asked(pair[0]));
+            assert!(
+                gone < asked(pair[1]),
+                "{} was not gone before {} was deleted",
+                pair[0],
+                pair[1]
+            );
+        }
+    }
+
+    /// Cuts the 15 seconds for which the lock of a killed run would stay in force to one.
+    pub fn hasten_lock_expiry(&self) {
+        if self.has("Lease/toposync-system/toposync.$NS") {
+            self.change(
+                "Lease/toposync-system/toposync.$NS",
+                serde_json::json!({"spec": {"leaseDurationSeconds": 1}}),
+            );
+        }
     }
 
     /// Everything that toposync has asked of the cluster so far, in the order of arrival.

@@ -125,3 +125,30 @@ pub fn kafka_stack(listener: &str) -> String {
     ]
     .join("\n---\n")
 }
+
+pub fn with_finalizer(manifest: &str) -> String {
+    with_metadata(manifest, "finalizers: [example.com/hold]")
+}
+
+/// Moves manifests into the namespace `$NS-own`, for an app that declares that Namespace itself.
+pub fn in_own_namespace(manifests: &str) -> String {
+    manifests.replace("namespace: $NS", "namespace: $NS-own")
+}
+
+pub fn widget(name: &str, spec: &str) -> String {
+    object(
+        "widgets.example.com/v1",
+        "Widget",
+        name,
+        &format!("spec: {{workshopRef: {{name: main}}, {spec}}}"),
+    )
+}
+
+/// An invented operator that no rule pack knows, and a Workshop `main` for its Widgets.
+pub fn widget_stack() -> String {
+    format!(
+        "{}---\n{}",
+        sandbox::manifests::widgets("$NS"),
+        object("widgets.example.com/v1", "Workshop", "main", "spec: {}")
+    )
+}

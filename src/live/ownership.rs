@@ -2,10 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::managed;
 use crate::json::{self, Fields};
-use crate::live::{Live, managed};
-use crate::manifest::{Manifest, ObjectId};
-use crate::names::AppName;
+use crate::manifest::ObjectId;
 
 const ARGO_TRACKING: &str = "argocd.argoproj.io/tracking-id";
 const ARGO_MANAGERS: &[&str] = &["argocd-controller", "argocd-application-controller"];
@@ -35,29 +34,21 @@ const APPLIERS: &[&str] = &[
     "argocd-application-controller",
 ];
 
-/// The tool or app that manages a live object. Marks that `desired` carries itself do not count.
-pub fn other_owner(live: &Live, desired: &Manifest, app: &AppName) -> Option<String> {
+/// The other tool that manages an object. Marks that toposync applied itself do not count.
+pub(super) fn other_tool(object: &Value, id: &ObjectId, managers: &[String]) -> Option<String> {
     let mark = |place: &str, key: &str| {
-        let value = |body: &Value| body["metadata"][place][key].as_str().map(str::to_owned);
-        value(live.body()).filter(|found| Some(found) != value(&desired.body).as_ref())
+        object["metadata"][place][key].as_str().filter(|_| !managed::owns_entry(object, place, key))
     };
-    let other_app = live
-        .app
-        .as_ref()
-        .filter(|other| *other != app.as_str())
-        .map(|other| format!("the toposync app {other}"));
-    let argo = || match mark("annotations", ARGO_TRACKING) {
-        Some(tracking) => argo_application(&tracking, live.id())
-            .map(|name| format!("the Argo CD application {name}")),
-        None => live
-            .managers
+    let argo = match mark("annotations", ARGO_TRACKING) {
+        Some(tracking) => {
+            argo_application(tracking, id).map(|name| format!("the Argo CD application {name}"))
+        }
+        None => managers
             .iter()
             .any(|manager| ARGO_MANAGERS.contains(&manager.as_str()))
             .then(|| "Argo CD".to_owned()),
     };
-    other_app
-        .or_else(argo)
-        .or_else(|| mark("labels", FLUX_NAME).map(|name| format!("the Flux Kustomization {name}")))
+    argo.or_else(|| mark("labels", FLUX_NAME).map(|name| format!("the Flux Kustomization {name}")))
         .or_else(|| {
             mark("annotations", HELM_RELEASE).map(|name| format!("the Helm release {name}"))
         })

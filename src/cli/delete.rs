@@ -1,0 +1,90 @@
+//! `toposync delete` and `toposync resume`
+
+use std::io::IsTerminal;
+
+use super::exit::Exit;
+use super::options::{Guard, Invocation};
+use super::running::RunArgs;
+use crate::engine::{self, Halt, TeardownOptions};
+use crate::names::AppName;
+use crate::problem::Problem;
+use crate::text::count;
+
+const EXAMPLES: &str = "\
+Examples:
+  toposync delete --app shop --dry-run
+  toposync delete --app shop
+  toposync delete --app shop --yes --allow data";
+
+/// Delete an app's objects, each once all that needs it is gone. Needs no source
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The app to delete
+    #[arg(long, value_name = "NAME")]
+    app: AppName,
+    /// Do not ask. Required without a terminal
+    #[arg(short, long)]
+    yes: bool,
+    /// Show what would be deleted and what would be held, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Go ahead where these guards would hold a deletion
+    #[arg(long, value_name = "GUARDS", value_delimiter = ',')]
+    allow: Vec<Guard>,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+/// Let an app be synced again after a teardown, finished or not
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  toposync resume --app shop")]
+pub struct ResumeArgs {
+    /// The app to resume
+    #[arg(long, value_name = "NAME")]
+    app: AppName,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+pub fn run(args: &Args, invocation: &Invocation) -> Result<Exit, Halt> {
+    args.run.reporting(delete(args, invocation))
+}
+
+fn delete(args: &Args, invocation: &Invocation) -> Result<Exit, Halt> {
+    let teardown = |dry_run, confirmed| {
+        let options =
+            TeardownOptions { consent: invocation.consent(&args.allow), dry_run, confirmed };
+        args.run.run(args.app.clone(), None, "deleted", async |session| {
+            engine::teardown(session, &options).await
+        })
+    };
+    if args.yes || args.dry_run {
+        return Ok(teardown(args.dry_run, None)?.outcome.into());
+    }
+    if !std::io::stdin().is_terminal() || !std::io::stderr().is_terminal() {
+        return Err(Problem::new("there is no terminal to ask on")
+            .with_remedy("look at --dry-run, then pass --yes")
+            .into());
+    }
+    let planned = teardown(true, None)?.planned.unwrap_or_default();
+    eprint!(
+        "Delete {} of app {}? Type yes to go ahead: ",
+        count(planned.len(), "object"),
+        args.app
+    );
+    let mut answer = String::new();
+    if std::io::stdin().read_line(&mut answer).is_err() || !matches!(answer.trim(), "yes" | "y") {
+        return Err(Problem::new("nothing was deleted").into());
+    }
+    Ok(teardown(false, Some(planned.into_iter().map(|planned| planned.object).collect()))?
+        .outcome
+        .into())
+}
+
+pub fn resume(args: &ResumeArgs) -> Result<Exit, Halt> {
+    let summary = args.run.run(args.app.clone(), None, "open to syncs", async |session| {
+        engine::resume(session).await
+    });
+    args.run.reporting(summary.map(|summary| summary.outcome.into()))
+}

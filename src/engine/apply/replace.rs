@@ -1,0 +1,131 @@
+//! Replacing an object whose immutable fields change, and finding out beforehand what a write would do.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use super::write::{WriteError, Writer};
+use crate::cluster::{ApiError, Resource};
+use crate::live::Live;
+use crate::manifest::Manifest;
+use crate::names;
+use crate::plan::removal::{census, marks};
+use crate::plan::{self, Action, Step};
+use crate::problem::Problem;
+
+/// What a dry run of one write found.
+pub enum Rehearsal {
+    /// With anything worth saying about it.
+    Accepted(Option<String>),
+    Replaced,
+    Held(Problem),
+    /// `final_word` is false where applying other objects first may change the verdict.
+    Refused {
+        problem: Problem,
+        final_word: bool,
+    },
+}
+
+/// Whether a refusal calls for a replacement: the manifest opts in, and nothing else is wrong with it.
+pub fn is_called_for(manifest: &Manifest, error: &ApiError) -> bool {
+    error.is_about_immutable_fields() && marks::allows_replacement(&manifest.body)
+}
+
+pub fn remedy(error: &ApiError) -> Option<String> {
+    if error.is_missing_namespace() {
+        Some("create the namespace, or add a Namespace manifest to the app".into())
+    } else if error.is_denied_by_rbac() {
+        Some("grant this user get, list, watch, create, patch and delete on the kind".into())
+    } else {
+        error.is_about_immutable_fields().then(|| format!("undo the change, or annotate the object with `{}: allow` to have it deleted and created afresh", names::REPLACE))
+    }
+}
+
+impl Writer<'_> {
+    /// The live object, if the guards let it be deleted.
+    async fn replaceable(
+        &self,
+        resource: &Resource,
+        manifest: &Manifest,
+    ) -> Result<Option<Live>, WriteError> {
+        let Some(object) = self.cluster.get(resource, &manifest.id).await? else { return Ok(None) };
+        let live = Live::new(resource, object);
+        let objection = if census::is_container(&manifest.id) {
+            Some(
+                Problem::new("all that is in it would go with it")
+                    .with_remedy("undo the change, or delete it by hand"),
+            )
+        } else {
+            match self.remover.decide_on(vec![live.clone()], &[], &BTreeSet::new()).await {
+                Ok(decided) => decided.objection(&manifest.id),
+                Err(problem) => Some(problem),
+            }
+        };
+        match objection {
+            Some(problem) => {
+                let message = format!(
+                    "an immutable field changed, and it is not replaced: {}",
+                    problem.message
+                );
+                Err(WriteError::Held(Problem { message, ..problem }.about(manifest)))
+            }
+            None => Ok(Some(live)),
+        }
+    }
+
+    /// Deletes an object so that it can be created afresh. Returns it if it lingers.
+    pub(super) async fn make_way(
+        &self,
+        resource: &Resource,
+        manifest: &Manifest,
+    ) -> Result<Option<Live>, WriteError> {
+        let Some(live) = self.replaceable(resource, manifest).await? else { return Ok(None) };
+        let lingering =
+            self.cluster.delete(resource, &manifest.id, json!({"uid": live.uid()})).await?;
+        Ok(lingering.map(|object| Live::new(resource, object)))
+    }
+
+    pub async fn rehearse(self, manifest: &Manifest, step: &Step) -> Rehearsal {
+        match self.try_rehearsal(manifest, step).await {
+            Ok(rehearsal) => rehearsal,
+            Err(WriteError::Held(problem)) => Rehearsal::Held(problem),
+            Err(WriteError::Api(error)) => Rehearsal::Refused {
+                problem: Problem {
+                    remedy: remedy(&error),
+                    ..Problem::new(self.remover.mask.about(&manifest.id, &error)).about(manifest)
+                },
+                final_word: !error.is_transient() && !error.may_depend_on_order(),
+            },
+            Err(error) => Rehearsal::Refused {
+                problem: Problem::new(error.to_string()).about(manifest),
+                final_word: false,
+            },
+        }
+    }
+
+    async fn try_rehearsal(
+        &self,
+        manifest: &Manifest,
+        step: &Step,
+    ) -> Result<Rehearsal, WriteError> {
+        let resource = self.resource(manifest).await?;
+        if step.action == Action::Recreate {
+            return Ok(Rehearsal::Accepted(Some(
+                "once the one that is being deleted is gone".into(),
+            )));
+        }
+        let body = plan::body(self.app, self.decider.app, manifest, &step.ceded);
+        let live = if step.action == Action::Adopt {
+            self.cluster.get(&resource, &manifest.id).await?
+        } else {
+            None
+        };
+        let note = live.and_then(|live| super::write::takeover_note(&live, &body, step));
+        match self.apply(&resource, manifest, body, true).await {
+            Err(error) if is_called_for(manifest, &error) => {
+                self.replaceable(&resource, manifest).await.map(|_| Rehearsal::Replaced)
+            }
+            result => Ok(result.map(|_| Rehearsal::Accepted(note))?),
+        }
+    }
+}

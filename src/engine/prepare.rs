@@ -1,0 +1,67 @@
+//! Reads the inventory and the cluster, and makes the plan for a sync.
+
+use super::event::Outcome;
+use super::{Halt, Session, observe, prune};
+use crate::app::App;
+use crate::cluster::{ApiError, Discovery};
+use crate::graph::Phase;
+use crate::inventory::Store;
+use crate::plan::kinds::{self, Served};
+use crate::plan::{Decider, Observed, Plan};
+use crate::problem::Problem;
+
+/// A plan, and what it was made from.
+pub struct Prepared {
+    pub store: Store,
+    pub discovery: Discovery,
+    pub served: Served,
+    pub observed: Observed,
+    pub plan: Plan,
+    /// Warnings about objects that came back after an earlier run pruned them.
+    pub returned: Vec<Problem>,
+}
+
+pub async fn prepare(
+    session: &Session,
+    app: &mut App,
+    decider: Decider<'_>,
+) -> Result<Prepared, Halt> {
+    let cluster = session.cluster();
+    session.check_cluster().await?;
+    let store = Store::load(&session.home).await?;
+    let discovery = Discovery::new(cluster);
+    let served = observe::discover(
+        &discovery,
+        app.manifests.iter().map(|manifest| (&manifest.id.kind, manifest.version())).collect(),
+    )
+    .await;
+
+    // The server has the last word on each kind's scope, and so on the identities.
+    served.values().flatten().flatten().for_each(|resource| resource.teach(&mut app.catalog));
+    let twice = app.catalog.place(&mut app.manifests, &app.namespace);
+    let graph = app.graph(Phase::Create)?;
+    let problems = [twice, kinds::unknown(&app.manifests, &graph, &served)].concat();
+    if !problems.is_empty() {
+        return Err(problems.into());
+    }
+
+    let wanted = app.manifests.iter().map(|manifest| (&manifest.id, manifest.version())).collect();
+    let (objects, autoscaled, classes, namespaces, returned) = tokio::join!(
+        observe::objects(cluster, decider.app, &served, wanted),
+        observe::autoscaled(cluster, decider.app, &app.manifests),
+        observe::late_binding_classes(cluster, &app.manifests),
+        observe::terminating_namespaces(cluster, &app.manifests),
+        prune::returned(session, &discovery, &store.inventory),
+    );
+    let unreadable = |error: ApiError| {
+        Halt::new(Outcome::Failed, Problem::new(format!("cannot read the cluster: {error}")))
+    };
+    let observed = Observed {
+        objects,
+        autoscaled: autoscaled.map_err(unreadable)?,
+        late_binding_classes: classes.map_err(unreadable)?,
+        terminating_namespaces: namespaces.map_err(unreadable)?,
+    };
+    let plan = Plan::new(app, graph, &store.inventory, &observed, decider);
+    Ok(Prepared { store, discovery, served, observed, plan, returned })
+}

@@ -1,0 +1,92 @@
+//! One attempt at deleting one object, with the last checks that only that moment allows.
+
+use serde_json::json;
+
+use super::{Remover, survey};
+use crate::cluster::{ApiError, Resource};
+use crate::live::Live;
+use crate::plan::removal::census::{self, Family};
+use crate::plan::removal::marks;
+use crate::problem::Problem;
+
+pub enum Attempted {
+    Gone,
+    Lingers(Resource, Box<Live>),
+    Held(Problem),
+}
+
+/// The object as it is now, if it is still the same one.
+pub async fn look(remover: Remover<'_>, decided_on: &Live) -> Result<Attempted, ApiError> {
+    let Some(resource) = resource(remover, decided_on).await? else { return Ok(Attempted::Gone) };
+    let current = remover
+        .session
+        .cluster()
+        .get(&resource, decided_on.id())
+        .await?
+        .map(|object| Live::new(&resource, object));
+    Ok(match current.filter(|current| current.uid() == decided_on.uid()) {
+        Some(current) => Attempted::Lingers(resource, Box::new(current)),
+        None => Attempted::Gone,
+    })
+}
+
+/// The UID precondition spares a namesake. The one on the version spares an object that was
+/// adopted or marked since its fate was decided.
+pub async fn delete(
+    remover: Remover<'_>,
+    decided_on: &Live,
+    family: &Family,
+    user: &str,
+) -> Result<Attempted, ApiError> {
+    let (cluster, id) = (remover.session.cluster(), decided_on.id());
+    if decided_on.is_terminating() {
+        return look(remover, decided_on).await;
+    }
+    // Minutes may have passed since its contents were counted.
+    if census::is_container(id) {
+        let contents = survey::recount(cluster, &decided_on.object).await;
+        if let Some(problem) = remover.guards(user).recount(&decided_on.object, &contents, family) {
+            return Ok(Attempted::Held(problem));
+        }
+    }
+    let Some(resource) = resource(remover, decided_on).await? else { return Ok(Attempted::Gone) };
+    let delete = async |live: &Live| {
+        let lingering = cluster
+            .delete(
+                &resource,
+                id,
+                json!({"uid": live.uid(), "resourceVersion": live.resource_version()}),
+            )
+            .await?;
+        Ok::<_, ApiError>(lingering.map_or(Attempted::Gone, |object| {
+            Attempted::Lingers(resource.clone(), Box::new(Live::new(&resource, object)))
+        }))
+    };
+    match delete(decided_on).await {
+        Err(error) if error.code() == Some(409) => {}
+        result => return result,
+    }
+    match look(remover, decided_on).await? {
+        Attempted::Lingers(_, current) if !current.is_terminating() => {
+            let adopted = current
+                .other_manager(&remover.session.home.app)
+                .map(|manager| format!("{manager} adopted it"));
+            match adopted.or_else(|| {
+                marks::keeps(current.body()).map(|mark| format!("it was marked {mark}"))
+            }) {
+                Some(change) => Ok(Attempted::Held(
+                    Problem::new(format!("{change} during this run"))
+                        .on(id)
+                        .with_remedy("run the command again"),
+                )),
+                None => delete(&current).await,
+            }
+        }
+        other => Ok(other),
+    }
+}
+
+async fn resource(remover: Remover<'_>, live: &Live) -> Result<Option<Resource>, ApiError> {
+    let found = remover.discovery.find(&live.id().kind, Some(live.object.version())).await;
+    found.inspect_err(|_| remover.discovery.forget(&live.id().kind.group))
+}

@@ -1,0 +1,255 @@
+//! Deletion, as prunes, teardowns and replacements share it: survey, decide, delete.
+
+mod attempt;
+mod run;
+mod stuck;
+mod survey;
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::event::{Change, Event, Standing, Summary};
+use super::{Session, observe};
+use crate::app::OwnRules;
+use crate::cluster::Discovery;
+use crate::inventory::{Inventory, Lock, Store};
+use crate::json::Fields;
+use crate::live::{Live, Presence};
+use crate::manifest::catalog::Catalog;
+use crate::manifest::mask::Mask;
+use crate::manifest::{Manifest, ObjectId};
+use crate::plan::removal::guards::{Allow, Guards, Scale};
+use crate::plan::removal::{self, Fate, Removal, Situation};
+use crate::problem::Problem;
+use crate::rules::Rules;
+
+/// What the user has agreed to, and how to agree to more.
+#[derive(Clone, Default)]
+pub struct Consent {
+    pub allow: Allow,
+    /// The command that is running, to which `--allow` can be added.
+    pub command: String,
+}
+
+#[derive(Clone, Copy)]
+pub struct Remover<'a> {
+    pub session: &'a Session,
+    pub discovery: &'a Discovery,
+    pub rules: &'a Rules,
+    pub own_rules: &'a OwnRules,
+    pub consent: &'a Consent,
+    pub mask: &'a Mask,
+    /// `None` where the mass guard does not apply.
+    pub scale: Option<Scale>,
+}
+
+/// A removal, and the live objects that it was decided on.
+#[derive(Default)]
+pub struct Decided {
+    pub removal: Removal,
+    /// Entries whose object is gone, or for a given reason is not the app's.
+    pub dropped: Vec<(ObjectId, Option<String>)>,
+    lives: Vec<Live>,
+    user: String,
+}
+
+impl Remover<'_> {
+    fn guards<'g>(&'g self, user: &'g str) -> Guards<'g> {
+        let Consent { allow, command } = self.consent;
+        Guards {
+            rules: self.rules,
+            allow: *allow,
+            command,
+            state_namespace: &self.session.home.namespace,
+            user,
+            scale: self.scale,
+        }
+    }
+
+    /// Decides on the recorded objects in `leaving`. If one cannot be seen, nothing is decided:
+    /// it may need any of the others.
+    pub async fn decide(
+        &self,
+        inventory: &Inventory,
+        leaving: &[ObjectId],
+        staying: &[Manifest],
+    ) -> Result<Decided, Problem> {
+        let (cluster, app) = (self.session.cluster(), &self.session.home.app);
+        let wanted =
+            leaving.iter().map(|id| (id, inventory.objects[id].version.as_str())).collect();
+        let mut found = observe::recorded(cluster, app, self.discovery, wanted).await;
+        let desired_uids: HashSet<&str> =
+            staying.iter().filter_map(|object| object.body.text("metadata.uid")).collect();
+        let (mut own, mut dropped) = (Vec::new(), Vec::new());
+        for id in leaving {
+            match found.remove(id) {
+                Some(Presence::Absent) => dropped.push((id.clone(), None)),
+                Some(Presence::Present(live)) => {
+                    match removal::disowned(&inventory.objects[id], &live, app, &desired_uids) {
+                        Some(reason) => dropped.push((id.clone(), Some(reason))),
+                        None => own.push(*live),
+                    }
+                }
+                unknown => {
+                    let error = unknown
+                        .as_ref()
+                        .and_then(Presence::error)
+                        .map(|error| format!(": {error}"))
+                        .unwrap_or_default();
+                    let remedy =
+                        "repair its API or this user's access to it, and run the command again";
+                    return Err(Problem::new(format!(
+                        "it cannot be read, so nothing is deleted{error}"
+                    ))
+                    .on(id)
+                    .with_remedy(remedy));
+                }
+            }
+        }
+        Ok(Decided { dropped, ..self.decide_on(own, staying, &inventory.generated).await? })
+    }
+
+    /// Decides on objects that are known to be the app's.
+    pub async fn decide_on(
+        &self,
+        mut leaving: Vec<Live>,
+        staying: &[Manifest],
+        generated: &BTreeSet<ObjectId>,
+    ) -> Result<Decided, Problem> {
+        if leaving.is_empty() {
+            return Ok(Decided::default());
+        }
+        let unreadable = |error| {
+            Problem::new(format!(
+                "cannot see what a deletion would affect, so nothing is deleted: {error}"
+            ))
+        };
+        let user = self.session.cluster().user_name().await.map_err(unreadable)?;
+        let census = survey::around(self.session.cluster(), self.discovery, &leaving, staying)
+            .await
+            .map_err(unreadable)?;
+        let mut catalog = Catalog::offline(self.rules.scopes(), &[]);
+        let all =
+            leaving.iter().chain(census.objects.values()).map(|live| &live.object).chain(staying);
+        let served = observe::discover(
+            self.discovery,
+            all.map(|object| (&object.id.kind, object.version())).collect(),
+        )
+        .await;
+        served.values().flatten().flatten().for_each(|resource| resource.teach(&mut catalog));
+        leaving
+            .iter()
+            .map(|live| &live.object)
+            .chain(staying)
+            .for_each(|object| catalog.learn_from(object));
+
+        let overrides = &self.own_rules.overrides;
+        let situation = Situation {
+            leaving: &leaving,
+            staying,
+            census: &census,
+            catalog: &catalog,
+            overrides,
+            generated,
+            guards: self.guards(&user),
+        };
+        let removal = situation.decide();
+        let follows = |live: &Live| {
+            removal
+                .objects
+                .binary_search_by(|object| object.id.cmp(live.id()))
+                .is_ok_and(|node| removal.fates[node] == Fate::Follow)
+        };
+        leaving.extend(census.objects.into_values().filter(follows));
+        Ok(Decided { removal, dropped: Vec::new(), lives: leaving, user })
+    }
+
+    /// Deletes what may go, and brings the inventory up to date. Returns what is gone.
+    pub async fn execute(
+        &self,
+        decided: Decided,
+        store: &mut Store,
+        lock: &Lock,
+        summary: &mut Summary,
+    ) -> Vec<Manifest> {
+        decided.report(self.session, summary);
+        for id in decided.released() {
+            store.inventory.objects.remove(id);
+        }
+        store.inventory.generated.clone_from(&decided.removal.family.generated);
+        if let Err(error) = store.save().await {
+            summary.leave(Standing::Failed, Problem::of(&error));
+            return Vec::new();
+        }
+        run::run(*self, decided, &mut store.inventory, lock, summary).await
+    }
+}
+
+impl Decided {
+    fn fates(&self) -> impl Iterator<Item = (&ObjectId, &Fate)> {
+        self.removal.objects.iter().map(|object| &object.id).zip(&self.removal.fates)
+    }
+
+    fn released(&self) -> impl Iterator<Item = &ObjectId> {
+        let released =
+            self.fates().filter(|(_, fate)| matches!(fate, Fate::Release(_))).map(|(id, _)| id);
+        released.chain(self.dropped.iter().map(|(id, _)| id))
+    }
+
+    pub fn doomed(&self) -> impl Iterator<Item = &ObjectId> {
+        self.removal.doomed().into_iter().map(|node| &self.removal.objects[node].id)
+    }
+
+    /// Whether carrying it out changes the cluster or the inventory.
+    pub fn writes(&self) -> bool {
+        self.released().next().is_some() || self.removal.fates.contains(&Fate::Delete)
+    }
+
+    /// The hold on an object itself, or the mark that keeps it.
+    pub fn objection(&self, id: &ObjectId) -> Option<Problem> {
+        match self.fates().find(|(other, _)| *other == id)?.1 {
+            Fate::Hold(problem) | Fate::Pending(problem) => Some(problem.clone()),
+            Fate::Keep(reason) | Fate::Release(reason) => Some(Problem::new(reason).on(id)),
+            _ => None,
+        }
+    }
+
+    /// Tells of all that is not deleted.
+    pub fn report(&self, session: &Session, summary: &mut Summary) {
+        let spared = |object: &ObjectId, reason: &String| {
+            session.emit(Event::Spared { object: object.clone(), reason: reason.clone() })
+        };
+        self.dropped
+            .iter()
+            .for_each(|(id, reason)| reason.iter().for_each(|reason| spared(id, reason)));
+        let mut holds = Vec::new();
+        for (id, fate) in self.fates() {
+            match fate {
+                Fate::Keep(reason) | Fate::Release(reason) => spared(id, reason),
+                Fate::Hold(problem) => holds.push(problem),
+                Fate::Pending(problem) => summary.leave(Standing::Pending, problem.clone()),
+                Fate::Delete | Fate::Follow | Fate::Stay => {}
+            }
+        }
+        // The holds that someone can act on come before those that follow from them.
+        holds.sort_by_key(|problem| problem.remedy.is_none());
+        for problem in holds {
+            session.emit(Event::Held(problem.clone()));
+            summary.leave(Standing::Held, problem.clone());
+        }
+    }
+
+    /// About cycles among the objects to be deleted.
+    pub fn warnings(&self) -> impl Iterator<Item = &Problem> {
+        let doomed: HashSet<&ObjectId> = self.doomed().collect();
+        self.removal
+            .graph
+            .warnings
+            .iter()
+            .filter(move |warning| warning.object.as_ref().is_some_and(|id| doomed.contains(id)))
+    }
+
+    pub fn preview(&self, session: &Session, summary: &mut Summary) {
+        self.doomed().for_each(|id| summary.plan(id, Change::Deleted, None));
+        self.report(session, summary);
+    }
+}

@@ -1,0 +1,337 @@
+//! Walks the graph backwards: an object is deleted once all that needs it is gone, not merely marked.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use futures::stream::FuturesUnordered;
+use futures::{FutureExt, StreamExt};
+use tokio::time::{interval, sleep, timeout};
+
+use super::attempt::{self, Attempted};
+use super::{Decided, Remover, stuck};
+use crate::cluster::{ApiError, CONCURRENCY, Resource, backoff};
+use crate::engine::event::{Change, Event, Outcome, Standing, Summary};
+use crate::engine::schedule::Schedule;
+use crate::engine::tracker::Tracker;
+use crate::engine::waits::{DRAIN, LAST_DIAGNOSIS_TIMEOUT, TICK, Waits};
+use crate::graph::Need;
+use crate::health::removal;
+use crate::inventory::{Inventory, Lock};
+use crate::live::Live;
+use crate::manifest::{Manifest, ObjectId};
+use crate::plan::removal::{Fate, Removal};
+use crate::problem::Problem;
+
+enum State {
+    /// Queued, on its way, or between two attempts.
+    Deleting { failures: u32 },
+    /// Marked for deletion, and not gone yet.
+    Lingering(Resource),
+}
+
+enum Report {
+    Attempted(usize, Result<Attempted, ApiError>),
+    Woke(usize),
+    Diagnosed(Vec<(usize, Option<String>)>),
+}
+
+struct Run<'a> {
+    remover: Remover<'a>,
+    removal: &'a Removal,
+    user: &'a str,
+    /// Each object as it was when its fate was decided.
+    decided_on: HashMap<&'a ObjectId, &'a Live>,
+    inventory: &'a mut Inventory,
+    summary: &'a mut Summary,
+    schedule: Schedule,
+    tracker: Tracker,
+    active: BTreeMap<usize, State>,
+    started: Vec<bool>,
+    queue: VecDeque<usize>,
+    in_flight: usize,
+    tasks: FuturesUnordered<BoxFuture<'a, Report>>,
+    waits: Waits,
+    deleted: Vec<Manifest>,
+}
+
+pub async fn run(
+    remover: Remover<'_>,
+    decided: Decided,
+    inventory: &mut Inventory,
+    lock: &Lock,
+    summary: &mut Summary,
+) -> Vec<Manifest> {
+    let Decided { removal, lives, user, .. } = &decided;
+    let session = remover.session;
+    let mut run = Run {
+        remover,
+        removal,
+        user,
+        decided_on: lives.iter().map(|live| (live.id(), live)).collect(),
+        inventory,
+        summary,
+        schedule: Schedule::backwards(&removal.graph),
+        tracker: Tracker::new(session.cluster(), &session.home.app, std::iter::empty()),
+        active: BTreeMap::new(),
+        started: vec![false; removal.graph.nodes.len()],
+        queue: VecDeque::new(),
+        in_flight: 0,
+        tasks: FuturesUnordered::new(),
+        waits: Waits::default(),
+        deleted: Vec::new(),
+    };
+    let stop = run.drive(lock).await;
+    run.conclude(stop).await
+}
+
+impl<'a> Run<'a> {
+    async fn drive(&mut self, lock: &Lock) -> Option<Outcome> {
+        let mut stopped = std::pin::pin!(self.remover.session.stopped());
+        let mut tick = interval(TICK);
+        loop {
+            while let Some(node) = self.schedule.next() {
+                self.start(node);
+            }
+            while self.in_flight < CONCURRENCY
+                && lock.is_held()
+                && let Some(node) = self.queue.pop_front()
+            {
+                self.send(node);
+            }
+            if self.active.is_empty() {
+                return None;
+            }
+            tokio::select! {
+                Some(report) = self.tasks.next() => self.receive(report),
+                changed = self.tracker.changed() => changed.iter().for_each(|id| self.look_at(id)),
+                _ = tick.tick() => {
+                    self.tell_waits();
+                    if lock.is_lost() {
+                        self.summary.leave(Standing::Failed, Lock::lost());
+                        return Some(Outcome::Failed);
+                    }
+                }
+                outcome = &mut stopped => return Some(outcome),
+            }
+        }
+    }
+
+    fn id(&self, node: usize) -> &'a ObjectId {
+        &self.removal.objects[node].id
+    }
+
+    fn start(&mut self, node: usize) {
+        self.started[node] = true;
+        if matches!(self.removal.fates.get(node), Some(Fate::Delete | Fate::Follow)) {
+            self.active.insert(node, State::Deleting { failures: 0 });
+            self.queue.push_back(node);
+        } else {
+            self.schedule.reach(node, Need::Ready);
+        }
+    }
+
+    fn send(&mut self, node: usize) {
+        let (remover, live) = (self.remover, self.decided_on[self.id(node)]);
+        let attempt = match self.removal.fates[node] {
+            Fate::Follow => attempt::look(remover, live).boxed(),
+            _ => attempt::delete(remover, live, &self.removal.family, self.user).boxed(),
+        };
+        self.in_flight += 1;
+        self.tasks.push(attempt.map(move |result| Report::Attempted(node, result)).boxed());
+    }
+
+    fn receive(&mut self, report: Report) {
+        let (node, result) = match report {
+            Report::Woke(node) => return self.queue.push_back(node),
+            Report::Diagnosed(causes) => {
+                return causes
+                    .into_iter()
+                    .for_each(|(node, cause)| self.waits.set_cause(node, cause));
+            }
+            Report::Attempted(node, result) => (node, result),
+        };
+        self.in_flight -= 1;
+        let id = self.id(node);
+        match result {
+            Ok(Attempted::Gone) => self.gone(node),
+            Ok(Attempted::Lingers(resource, live)) => {
+                self.tracker.record(*live);
+                self.tracker.follow_named(&resource, id);
+                self.active.insert(node, State::Lingering(resource));
+                self.look_at(id);
+            }
+            // What it needs is not deleted either: the next run decides on that afresh.
+            Ok(Attempted::Held(problem)) => self.give_up(node, Standing::Held, problem),
+            Err(error) if error.is_transient() => self.retry(node, &error),
+            Err(error) => {
+                let problem = Problem::new(format!(
+                    "it cannot be deleted: {}",
+                    self.remover.mask.about(id, &error)
+                ))
+                .on(id);
+                self.give_up(node, Standing::Failed, problem);
+            }
+        }
+    }
+
+    fn retry(&mut self, node: usize, error: &ApiError) {
+        let Some(State::Deleting { failures }) = self.active.get_mut(&node) else { return };
+        *failures += 1;
+        let pause = error.retry_after().unwrap_or_else(|| backoff(*failures));
+        self.waits.set(
+            node,
+            format!(
+                "its deletion is being retried: {}",
+                self.remover.mask.about(self.id(node), error)
+            ),
+        );
+        self.tasks.push(sleep(pause).map(move |()| Report::Woke(node)).boxed());
+    }
+
+    fn look_at(&mut self, id: &ObjectId) {
+        let Ok(node) = self.removal.objects.binary_search_by(|object| object.id.cmp(id)) else {
+            return;
+        };
+        if !matches!(self.active.get(&node), Some(State::Lingering(_))) {
+            return;
+        }
+        match self.tracker.get(id).filter(|live| live.uid() == self.decided_on[id].uid()) {
+            None => self.gone(node),
+            Some(live) if live.is_terminating() => {
+                self.waits.set(node, self.remover.mask.hide(&removal::obstacle(live.body())))
+            }
+            Some(_) => self
+                .waits
+                .set(node, "its owner is gone, and Kubernetes has not collected it yet".into()),
+        }
+    }
+
+    fn end(&mut self, node: usize) {
+        self.active.remove(&node);
+        if self.waits.end(node) {
+            self.remover.session.emit(Event::WaitOver { object: self.id(node).clone() });
+        }
+    }
+
+    fn gone(&mut self, node: usize) {
+        self.end(node);
+        self.schedule.reach(node, Need::Ready);
+        if self.removal.fates[node] == Fate::Delete {
+            self.inventory.objects.remove(self.id(node));
+            self.summary.count(Change::Deleted);
+            self.deleted.push(self.removal.objects[node].clone());
+            self.remover.session.emit(Event::Deleted { object: self.id(node).clone() });
+        }
+    }
+
+    fn give_up(&mut self, node: usize, standing: Standing, problem: Problem) {
+        self.end(node);
+        self.remover.session.emit(if standing == Standing::Held {
+            Event::Held(problem.clone())
+        } else {
+            Event::Failed(problem.clone())
+        });
+        self.summary.leave(standing, problem);
+    }
+
+    /// The objects to be deleted that `node` keeps waiting, through any that are not.
+    fn held_back_by(&self, node: usize) -> Vec<usize> {
+        let (mut found, mut open, mut seen) =
+            (Vec::new(), vec![node], std::collections::HashSet::new());
+        while let Some(node) = open.pop() {
+            for next in
+                self.schedule.held_back_by(node).into_iter().filter(|&next| seen.insert(next))
+            {
+                if self.removal.fates.get(next) == Some(&Fate::Delete) {
+                    found.push(next)
+                } else {
+                    open.push(next)
+                }
+            }
+        }
+        found
+    }
+
+    fn tell_waits(&mut self) {
+        for (node, reason) in self.waits.news() {
+            let blocks =
+                self.held_back_by(node).into_iter().map(|other| self.id(other).clone()).collect();
+            self.remover.session.emit(Event::Waiting {
+                object: self.id(node).clone(),
+                reason,
+                blocks,
+            });
+        }
+        if let Some(stalled_for) = self.waits.diagnosis_due() {
+            self.tasks.push(self.diagnosis(stalled_for).map(Report::Diagnosed).boxed());
+        }
+    }
+
+    fn diagnosis(
+        &self,
+        least: Duration,
+    ) -> impl Future<Output = Vec<(usize, Option<String>)>> + use<'a> {
+        let stuck = |node: usize| {
+            let Some(State::Lingering(resource)) = self.active.get(&node) else { return None };
+            let live = self
+                .tracker
+                .get(self.id(node))
+                .filter(|live| live.is_terminating() && live.id().kind.built_in().is_none())?;
+            Some((node, resource.clone(), live.clone()))
+        };
+        stuck::explain(self.remover, self.waits.lasting(least).filter_map(stuck).collect())
+    }
+
+    async fn conclude(mut self, stop: Option<Outcome>) -> Vec<Manifest> {
+        let drained = async {
+            while self.in_flight > 0
+                && let Some(report) = self.tasks.next().await
+            {
+                self.receive(report);
+            }
+        };
+        _ = timeout(DRAIN, drained).await;
+        if stop == Some(Outcome::TimedOut) {
+            let causes = timeout(LAST_DIAGNOSIS_TIMEOUT, self.diagnosis(Duration::ZERO)).await;
+            self.receive(Report::Diagnosed(causes.unwrap_or_default()));
+        }
+        for &node in self.active.keys() {
+            let reason = self
+                .waits
+                .text(node)
+                .unwrap_or_else(|| "it was not deleted before the run stopped".into());
+            self.summary.leave(
+                Standing::Waiting,
+                Problem::new(reason)
+                    .on(self.id(node))
+                    .with_remedy("run the command again to continue"),
+            );
+        }
+        let mut blockers = HashMap::new();
+        for node in (0..self.removal.objects.len())
+            .filter(|&node| matches!(self.removal.fates[node], Fate::Delete | Fate::Follow))
+        {
+            // One that has started is the better thing to name.
+            self.held_back_by(node).into_iter().for_each(|blocked| {
+                _ = blockers
+                    .entry(blocked)
+                    .and_modify(|blocker| {
+                        *blocker = if self.started[node] { node } else { *blocker }
+                    })
+                    .or_insert(node)
+            });
+        }
+        for node in self.removal.doomed().into_iter().filter(|&node| !self.started[node]) {
+            let reason = blockers.get(&node).map_or("the run stopped".into(), |&blocker| {
+                format!("{} has to go first", self.id(blocker))
+            });
+            self.summary.leave(
+                Standing::Blocked,
+                Problem::new(format!("was not deleted: {reason}")).on(self.id(node)),
+            );
+        }
+        self.summary.outcome = self.summary.outcome.max(stop.unwrap_or_default());
+        self.deleted
+    }
+}

@@ -1,0 +1,92 @@
+//! For an object that a finalizer keeps: which controller should lift it, and whether that runs.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::Remover;
+use crate::cluster::{Filter, Resource};
+use crate::engine::observe;
+use crate::graph::{self, Graph, Phase, Rule};
+use crate::health::{Health, Judge};
+use crate::live::Live;
+use crate::manifest::Manifest;
+use crate::manifest::catalog::Catalog;
+use crate::text::some_of;
+
+/// The kinds that make a workload an operator.
+const OPERATOR_PARTS: &[(&str, &str, bool)] = &[
+    ("Deployment.apps", "deployments", true),
+    ("StatefulSet.apps", "statefulsets", true),
+    ("DaemonSet.apps", "daemonsets", true),
+    ("Role.rbac.authorization.k8s.io", "roles", true),
+    ("RoleBinding.rbac.authorization.k8s.io", "rolebindings", true),
+    ("ClusterRole.rbac.authorization.k8s.io", "clusterroles", false),
+    ("ClusterRoleBinding.rbac.authorization.k8s.io", "clusterrolebindings", false),
+];
+
+/// A sentence for each stuck custom resource. The operator is looked for in the whole cluster,
+/// since it is often another app's, or else in the resources' own namespaces.
+pub async fn explain(
+    remover: Remover<'_>,
+    stuck: Vec<(usize, Resource, Live)>,
+) -> Vec<(usize, Option<String>)> {
+    let mut objects: Vec<Manifest> = stuck.iter().map(|(_, _, live)| live.object.clone()).collect();
+    let nearby: BTreeSet<&str> =
+        stuck.iter().filter_map(|(_, _, live)| live.id().namespace()).collect();
+    for &(kind, plural, namespaced) in OPERATOR_PARTS.iter().filter(|_| !stuck.is_empty()) {
+        let resource = Resource::v1(kind, plural, namespaced);
+        let list = |namespaces| {
+            observe::list_in(remover.session.cluster(), &resource, namespaces, Filter::All)
+        };
+        let found = match list(BTreeSet::new()).await {
+            Err(_) if namespaced => list(nearby.clone()).await,
+            found => found,
+        };
+        objects.extend(found.unwrap_or_default().into_iter().map(|live| live.object));
+    }
+    objects.sort_by(|a, b| a.id.cmp(&b.id));
+    let mut catalog = Catalog::offline(remover.rules.scopes(), &[]);
+    stuck.iter().for_each(|(_, resource, _)| resource.teach(&mut catalog));
+    let graph = Graph::with_cycles(
+        graph::Input { objects: &objects, rules: remover.rules, catalog: &catalog, overrides: &[] },
+        Phase::Delete,
+    )
+    .unwrap_or_default();
+    let judge = Judge { rules: remover.rules, late_binding_classes: &HashSet::new() };
+
+    let sentence = |live: &Live| {
+        let node = objects.binary_search_by(|object| object.id.cmp(live.id())).ok()?;
+        let operators =
+            graph.needs_flat(node).into_iter().filter(|edge| edge.reason.rule == Rule::Controller);
+        let states: Vec<String> =
+            operators.map(|edge| describe(judge, &objects[edge.to])).collect();
+        Some(match states.is_empty() {
+            false => format!("lifting that is up to {}", some_of(states, 3)),
+            true => {
+                let writers = if live.managers.is_empty() {
+                    String::new()
+                } else {
+                    format!(" (it was written to by {})", some_of(&live.managers, 3))
+                };
+                format!(
+                    "no workload with the right to lift that was found, so its operator or the operator's grants may be gone{writers}"
+                )
+            }
+        })
+    };
+    stuck.iter().map(|(node, _, live)| (*node, sentence(live))).collect()
+}
+
+fn describe(judge: Judge<'_>, operator: &Manifest) -> String {
+    let id = &operator.id;
+    match judge.health(&id.kind, &operator.body) {
+        _ if operator.body["spec"]["replicas"] == 0 => {
+            format!("{id}, which is not running: it is scaled to 0")
+        }
+        Health::Ready | Health::Silent => {
+            format!("{id}, which is running; its log may say why it does not")
+        }
+        Health::Progressing(reason) | Health::Failed(reason) => {
+            format!("{id}, which is not running: {reason}")
+        }
+    }
+}

@@ -1,0 +1,289 @@
+//! Lists what a removal could take along or strand. A failed list is never taken for an empty one.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use serde_json::Value;
+
+use crate::cluster::{ApiError, Cluster, Discovery, Filter, Query, Resource};
+use crate::engine::observe::{self, concurrently};
+use crate::json::Fields;
+use crate::live::Live;
+use crate::manifest::{GroupKind, Manifest, catalog, workload};
+use crate::plan::removal::census::{self, Census};
+
+/// Chains of owners are short, and a loop among them must end.
+const MAX_OWNER_ROUNDS: usize = 8;
+
+pub async fn around(
+    cluster: &Cluster,
+    discovery: &Discovery,
+    leaving: &[Live],
+    staying: &[Manifest],
+) -> Result<Census, ApiError> {
+    let mut census = Census::default();
+    let own = || leaving.iter().map(|live| &live.object).chain(staying);
+    // An aggregated API that is leaving too need not answer for a Namespace to be counted.
+    let leaving_apis: Vec<&str> = leaving
+        .iter()
+        .filter(|live| live.id().kind.is("APIService"))
+        .map(|live| &*live.id().name)
+        .collect();
+    for container in leaving.iter().filter(|live| census::is_container(live.id())) {
+        count(cluster, discovery, &container.object, &leaving_apis, &mut census).await;
+    }
+
+    // Claims that a custom resource owns go with it, whether or not a pack says that it holds data.
+    let namespaces_of = |wanted: fn(&GroupKind) -> bool| -> BTreeSet<&str> {
+        leaving
+            .iter()
+            .filter(|live| wanted(&live.id().kind))
+            .filter_map(|live| live.id().namespace())
+            .collect()
+    };
+    let claims = Resource::v1("PersistentVolumeClaim", "persistentvolumeclaims", true);
+    let owned_claims =
+        list_if_allowed(cluster, &claims, namespaces_of(|kind| kind.built_in().is_none())).await?;
+    owned_claims
+        .into_iter()
+        .filter(|claim| claim.owners().next().is_some())
+        .for_each(|claim| census.add(claim));
+
+    // A workload counts as ready with old pods where it is paused, or updates only on delete.
+    if !staying.is_empty() {
+        let mounted = |kind: &GroupKind| {
+            ["ConfigMap", "Secret", "PersistentVolumeClaim", "ServiceAccount"]
+                .iter()
+                .any(|name| kind.is(name))
+        };
+        let names: HashSet<&str> = leaving.iter().map(|live| &*live.id().name).collect();
+        let pods =
+            list_if_allowed(cluster, &Resource::v1("Pod", "pods", true), namespaces_of(mounted))
+                .await?;
+        pods.into_iter()
+            .filter(|pod| mentions(&pod.body()["spec"], &names))
+            .for_each(|pod| census.add(pod));
+    }
+
+    if leaving.iter().any(|live| workload::keeps_running(&live.object)) {
+        for resource in operated_kinds(discovery, own().collect()).await {
+            let instances = observe::unless_forbidden(
+                observe::list_in(cluster, &resource, BTreeSet::new(), Filter::All).await,
+            )?;
+            instances
+                .into_iter()
+                .filter(Live::has_finalizers)
+                .for_each(|instance| census.add(instance));
+        }
+    }
+    find_owners(
+        cluster,
+        discovery,
+        &mut census,
+        &own().filter_map(|object| object.body.text("metadata.uid")).collect(),
+    )
+    .await;
+    Ok(census)
+}
+
+/// The contents of one Namespace or CRD as they are now.
+pub async fn recount(cluster: &Cluster, container: &Manifest) -> Census {
+    // Kinds may have come and gone since the removal was decided.
+    let (discovery, mut census) = (Discovery::new(cluster), Census::default());
+    count(cluster, &discovery, container, &[], &mut census).await;
+    find_owners(cluster, &discovery, &mut census, &HashSet::new()).await;
+    census
+}
+
+async fn count(
+    cluster: &Cluster,
+    discovery: &Discovery,
+    container: &Manifest,
+    skipped_apis: &[&str],
+    census: &mut Census,
+) {
+    let (resources, mut failure) = match catalog::defined_kind(container) {
+        Some(kind) => match discovery.find(&kind, None).await {
+            Ok(Some(resource)) => (vec![resource], None),
+            // A CRD that was never established has no instances. Another may merely serve no version.
+            Ok(None) => (
+                Vec::new(),
+                container
+                    .body
+                    .condition_holds("Established")
+                    .then(|| format!("the cluster serves no version of {kind}")),
+            ),
+            Err(error) => (Vec::new(), Some(error.to_string())),
+        },
+        None => namespaced_resources(discovery, skipped_apis).await,
+    };
+    let namespace = container.id.kind.is("Namespace").then_some(&*container.id.name);
+    let mut lists = Vec::new();
+    for resource in &resources {
+        lists.push(async move {
+            (
+                resource,
+                cluster
+                    .list(&Query::new(resource, namespace, Filter::All), |object| {
+                        Live::new(resource, object)
+                    })
+                    .await,
+            )
+        });
+    }
+    for (resource, listing) in concurrently(lists).await {
+        match listing {
+            Ok(listing) => listing.items.into_iter().for_each(|live| census.add(live)),
+            // The kind's CRD was deleted a moment ago.
+            Err(error) if error.code() == Some(404) && namespace.is_some() => {}
+            Err(error) => failure = Some(format!("{}: {error}", resource.kind)),
+        }
+    }
+    census.uncounted.extend(failure.map(|reason| (container.id.clone(), reason)));
+}
+
+/// Every kind that a Namespace can hold, and the first API that did not say.
+async fn namespaced_resources(
+    discovery: &Discovery,
+    skipped_apis: &[&str],
+) -> (Vec<Resource>, Option<String>) {
+    let groups = match discovery.versions().await {
+        Ok(groups) => groups,
+        Err(error) => return (Vec::new(), Some(error.to_string())),
+    };
+    let mut lookups = Vec::new();
+    for (group, versions) in &groups {
+        for (rank, version) in versions
+            .iter()
+            .enumerate()
+            .filter(|(_, version)| !skipped_apis.contains(&format!("{version}.{group}").as_str()))
+        {
+            lookups.push(async move {
+                (
+                    rank,
+                    discovery
+                        .resources(group, version)
+                        .await
+                        .map_err(|error| format!("the API {group}/{version}: {error}")),
+                )
+            });
+        }
+    }
+    let mut answers = concurrently(lookups).await;
+    answers.sort_by_key(|(rank, _)| *rank);
+    let (mut resources, mut failure) = (HashMap::new(), None);
+    for (_, answer) in answers {
+        // Events can be many, and are nobody's loss.
+        let wanted = |resource: &Resource| {
+            resource.namespaced && resource.stored && !resource.kind.is("Event")
+        };
+        match answer {
+            Ok(found) => found.into_iter().filter(wanted).for_each(|resource| {
+                _ = resources.entry(resource.kind.clone()).or_insert(resource)
+            }),
+            Err(error) => failure = Some(error),
+        }
+    }
+    (resources.into_values().collect(), failure)
+}
+
+/// The custom kinds whose status the app's roles may write.
+async fn operated_kinds(discovery: &Discovery, own: Vec<&Manifest>) -> Vec<Resource> {
+    let roles = own
+        .into_iter()
+        .filter(|object| object.id.kind.is("Role") || object.id.kind.is("ClusterRole"));
+    let mut granted = HashMap::<&str, HashSet<&str>>::new();
+    for rule in roles.flat_map(|role| role.body.items("rules")) {
+        for group in
+            rule.texts("apiGroups").filter(|group| GroupKind::new(group, "").built_in().is_none())
+        {
+            granted.entry(group).or_default().extend(
+                rule.texts("resources")
+                    .map(|resource| resource.split('/').next().unwrap_or(resource)),
+            );
+        }
+    }
+    let mut resources = HashMap::new();
+    for (group, versions) in discovery.versions().await.unwrap_or_default() {
+        let Some(plurals) = granted.get(group.as_str()) else { continue };
+        for version in versions {
+            let found = discovery.resources(&group, &version).await.unwrap_or_default();
+            for resource in found.into_iter().filter(|resource| {
+                resource.stored && (plurals.contains("*") || plurals.contains(&*resource.plural))
+            }) {
+                resources.entry(resource.kind.clone()).or_insert(resource);
+            }
+        }
+    }
+    resources.into_values().collect()
+}
+
+async fn list_if_allowed(
+    cluster: &Cluster,
+    resource: &Resource,
+    namespaces: BTreeSet<&str>,
+) -> Result<Vec<Live>, ApiError> {
+    let mut objects = Vec::new();
+    for namespace in namespaces {
+        objects.extend(observe::unless_forbidden(
+            observe::list_in(cluster, resource, [namespace].into(), Filter::All).await,
+        )?);
+    }
+    Ok(objects)
+}
+
+fn mentions(value: &Value, names: &HashSet<&str>) -> bool {
+    match value {
+        Value::String(text) => names.contains(text.as_str()),
+        Value::Array(items) => items.iter().any(|item| mentions(item, names)),
+        Value::Object(fields) => fields.values().any(|field| mentions(field, names)),
+        _ => false,
+    }
+}
+
+/// Follows owner references upwards, until each ends at the app, at a stranger or at nothing.
+async fn find_owners(
+    cluster: &Cluster,
+    discovery: &Discovery,
+    census: &mut Census,
+    own: &HashSet<&str>,
+) {
+    let mut asked = HashSet::new();
+    for _ in 0..MAX_OWNER_ROUNDS {
+        let mut lookups = Vec::new();
+        for child in census.objects.values() {
+            for reference in child.body().items("metadata.ownerReferences") {
+                let uid = reference.text("uid").unwrap_or_default().to_owned();
+                if !census.knows(&uid) && !own.contains(uid.as_str()) && asked.insert(uid.clone()) {
+                    lookups.push(async move {
+                        (uid, owner(cluster, discovery, reference, child.id().namespace()).await)
+                    });
+                }
+            }
+        }
+        for (uid, found) in concurrently(lookups).await {
+            match found {
+                Ok(Some(live)) if live.uid() == uid => census.add(live),
+                Ok(_) => _ = census.gone.insert(uid),
+                // An owner that cannot be read counts as a stranger.
+                Err(_) => {}
+            }
+        }
+    }
+}
+
+async fn owner(
+    cluster: &Cluster,
+    discovery: &Discovery,
+    reference: &Value,
+    namespace: Option<&str>,
+) -> Result<Option<Live>, ApiError> {
+    let text = |field| reference.text(field).unwrap_or_default();
+    let Some(resource) = discovery
+        .find(&GroupKind::from_api_version(text("apiVersion"), text("kind")), None)
+        .await?
+    else {
+        return Ok(None);
+    };
+    let id = resource.kind.named(namespace.filter(|_| resource.namespaced), text("name"));
+    Ok(cluster.get(&resource, &id).await?.map(|object| Live::new(&resource, object)))
+}

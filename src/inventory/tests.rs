@@ -1,0 +1,71 @@
+use std::io::Write;
+
+use serde_json::json;
+
+use super::*;
+use crate::cluster::Target;
+use crate::live::Digest;
+use crate::manifest::GroupKind;
+use crate::manifest::defects::encode;
+
+fn entry(random: &mut fastrand::Rng) -> Entry {
+    let mut digest = || Some(Digest::of(random.u64(..).to_le_bytes()));
+    Entry {
+        version: "v1".into(),
+        uid: digest().map(String::from),
+        digest: digest(),
+        fingerprint: digest(),
+        ..Entry::default()
+    }
+}
+
+#[tokio::test]
+async fn fifty_thousand_objects_fit_and_old_shards_go() {
+    let sandbox = sandbox::Sandbox::start().unwrap();
+    let target = Target { kubeconfig: Some(sandbox.user().kubeconfig), context: None };
+    let home = Home {
+        cluster: Cluster::connect(&target).await.unwrap(),
+        namespace: "state".into(),
+        app: "big".parse().unwrap(),
+    };
+    let mut store = Store::load(&home).await.unwrap();
+    let (kind, mut random) = (GroupKind::new("apps", "Deployment"), fastrand::Rng::with_seed(0));
+    for index in 0..50_000 {
+        let id = kind.named(
+            Some(&format!("team-{}", index % 100)),
+            &format!("service-{:016x}", random.u64(..)),
+        );
+        store.inventory.objects.insert(id, entry(&mut random));
+    }
+    store.save().await.unwrap();
+    assert!(Store::load(&home).await.unwrap().inventory == store.inventory);
+    assert!(sandbox.list("Secret", Some("state")).len() > 3);
+    assert_eq!(Store::apps(&home.cluster, "state").await.unwrap(), [home.app.clone()]);
+
+    let mut stale = Store::load(&home).await.unwrap();
+    store.inventory.objects.clear();
+    store.save().await.unwrap();
+    assert_eq!(sandbox.list("Secret", Some("state")).len(), 1);
+    stale.inventory.objects = Default::default();
+    stale.inventory.baseline = 1;
+    assert!(matches!(stale.save().await, Err(StoreError::Changed(_))));
+}
+
+/// Every later release has to read this text as it stands.
+#[test]
+fn format_1_opens_whole() {
+    let stored = r#"{"source":"https://git.example.com/shop.git","revision":"abc","state":"deleting",
+        "rules":{"packs":[{"file":"p.yaml","text":"name: p"}],"overrides":[{"from":"A/*","to":"B/b","action":"weaken"}]},
+        "baseline":2,"generated":[{"kind":"Secret","group":"","namespace":"n","name":"g"}],
+        "pruned":[{"kind":"ConfigMap","group":"","namespace":"n","name":"p","version":"v1","time":7}],
+        "objects":[{"kind":"Job","group":"batch","namespace":"n","name":"j","version":"v1","uid":"u",
+                    "digest":"000000000000000000000000000000aa","fingerprint":"000000000000000000000000000000bb","outcome":"complete"},
+                   {"kind":"Namespace","group":"","name":"n","version":"v1","pending":true}]}"#;
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    gzip.write_all(stored.as_bytes()).unwrap();
+    let bytes = gzip.finish().unwrap();
+    let data = json!({"format": encode("1"), "shards": encode("1"), "digest": encode(Digest::of(&bytes).to_string()), "shard": encode(&bytes)});
+    let inventory = codec::decode(&codec::read_head(&data).unwrap(), &[data]).unwrap();
+    assert_eq!(json!(inventory), serde_json::from_str::<Value>(stored).unwrap());
+    assert_eq!(Digest::of("abc").to_string(), "ba7816bf8f01cfea414140de5dae2223");
+}

@@ -1,0 +1,255 @@
+//! The guards: reasons not to delete an object, whatever the source says.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::census::{Census, Family, Kin};
+use super::{Fate, marks};
+use crate::json::Fields;
+use crate::live::Live;
+use crate::manifest::{Manifest, ObjectId, workload};
+use crate::names;
+use crate::problem::Problem;
+use crate::rules::Rules;
+use crate::text::{count, some_of};
+
+const SYSTEM_NAMESPACES: &[&str] = &["default", "kube-system", "kube-public", "kube-node-lease"];
+/// Up to this many prunes are never a mass deletion.
+const MASS_FLOOR: usize = 10;
+
+/// The guards that the user has waived.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Allow {
+    pub data: bool,
+    pub foreign: bool,
+    pub mass: bool,
+}
+
+/// What the mass guard measures a prune against.
+#[derive(Clone, Copy)]
+pub struct Scale {
+    pub source_is_empty: bool,
+    pub app_size: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Guards<'a> {
+    pub rules: &'a Rules,
+    pub allow: Allow,
+    /// The command that is running, to which `--allow` can be added.
+    pub command: &'a str,
+    pub state_namespace: &'a str,
+    /// The name that the cluster knows toposync by.
+    pub user: &'a str,
+    /// `None` in a teardown, where everything is meant to go.
+    pub scale: Option<Scale>,
+}
+
+/// A guard's name for `--allow`, and what would be lost.
+type Objection = (&'static str, String);
+
+impl Guards<'_> {
+    /// Turns `Fate::Delete` into a hold wherever a guard objects.
+    pub(super) fn apply(
+        &self,
+        leaving: &[Live],
+        census: &Census,
+        family: &Family,
+        own: &[Manifest],
+        fates: &mut HashMap<ObjectId, Fate>,
+    ) {
+        let doomed: Vec<&Live> = leaving
+            .iter()
+            .filter(|live| fates[live.id()] == Fate::Delete && !live.is_terminating())
+            .collect();
+        let mass = self.mass(doomed.len());
+        let lifelines = self.lifelines(own);
+        let mut owned_data = HashMap::<ObjectId, Vec<&ObjectId>>::new();
+        for live in
+            census.objects.values().filter(|live| self.rules.data_in(&live.object).is_some())
+        {
+            // What a pod owns lasts no longer than the pod in any case.
+            if let Kin::Descendant { root, through_pod: false } =
+                family.kin(live, census, self.rules)
+            {
+                owned_data.entry(root).or_default().push(live.id());
+            }
+        }
+        for live in doomed {
+            let object = &live.object;
+            let mut objections = self.about_contents(object, census, family);
+            objections.extend(
+                self.about_data(object, owned_data.get(&object.id).map_or(&[], Vec::as_slice)),
+            );
+            objections.extend(mass.clone());
+            if let Some(problem) =
+                self.about_self(object, &lifelines).or_else(|| self.hold(&object.id, &objections))
+            {
+                fates.insert(object.id.clone(), Fate::Hold(problem));
+            }
+        }
+    }
+
+    /// The hold for a Namespace or CRD on account of what is in it now.
+    pub fn recount(
+        &self,
+        container: &Manifest,
+        census: &Census,
+        family: &Family,
+    ) -> Option<Problem> {
+        self.hold(&container.id, &self.about_contents(container, census, family))
+    }
+
+    fn hold(&self, id: &ObjectId, objections: &[Objection]) -> Option<Problem> {
+        let guards =
+            Vec::from_iter(objections.iter().map(|(guard, _)| *guard).collect::<BTreeSet<_>>())
+                .join(",");
+        let losses: Vec<&str> = objections.iter().map(|(_, loss)| loss.as_str()).collect();
+        (!objections.is_empty())
+            .then(|| Problem::new(losses.join("; ")).on(id).with_remedy(self.go_ahead(&guards)))
+    }
+
+    pub(super) fn go_ahead(&self, guards: &str) -> String {
+        format!("to go ahead: {} --allow {guards}", self.command)
+    }
+
+    pub fn mass(&self, doomed: usize) -> Option<Objection> {
+        let scale = self.scale.filter(|_| !self.allow.mass)?;
+        let loss = match scale.source_is_empty {
+            true => format!("the source is empty, so {} would be deleted", count(doomed, "object")),
+            false => format!(
+                "{doomed} of the app's {} objects would be deleted",
+                scale.app_size.max(doomed)
+            ),
+        };
+        (scale.source_is_empty || (doomed > MASS_FLOOR && 2 * doomed > scale.app_size))
+            .then_some(("mass", loss))
+    }
+
+    fn guards_data_of(&self, object: &Manifest) -> bool {
+        !self.allow.data && !marks::waives_data_guard(&object.body)
+    }
+
+    fn about_data(&self, object: &Manifest, owned: &[&ObjectId]) -> Option<Objection> {
+        self.guards_data_of(object).then_some(())?;
+        let loss = match (self.rules.data_in(object), owned) {
+            (Some(what), _) => format!("deleting it loses {what}"),
+            (None, []) => format!("it is marked {}", marks::asks_for_confirmation(&object.body)?),
+            (None, owned) => {
+                format!("deleting it takes along {}, with the data there", some_of(owned, 3))
+            }
+        };
+        Some(("data", loss))
+    }
+
+    fn about_contents(
+        &self,
+        container: &Manifest,
+        census: &Census,
+        family: &Family,
+    ) -> Vec<Objection> {
+        let (mut foreign, mut data) = (Vec::new(), Vec::new());
+        for live in census.within(container) {
+            let kin = family.kin(live, census, self.rules);
+            foreign.extend((kin == Kin::Foreign).then_some(live.id()));
+            data.extend(
+                (matches!(kin, Kin::Foreign | Kin::Generated)
+                    && self.rules.data_in(&live.object).is_some())
+                .then_some(live.id()),
+            );
+        }
+        let mut objections = Vec::new();
+        if let Some(reason) = census.uncounted.get(&container.id).filter(|_| !self.allow.foreign) {
+            objections
+                .push(("foreign", format!("what it would take along cannot be counted: {reason}")));
+        }
+        if !foreign.is_empty() && !self.allow.foreign {
+            objections.push((
+                "foreign",
+                format!(
+                    "deleting it takes along {} of others: {}",
+                    count(foreign.len(), "object"),
+                    some_of(&foreign, 3)
+                ),
+            ));
+        }
+        if !data.is_empty() && self.guards_data_of(container) {
+            objections.push((
+                "data",
+                format!("deleting it takes along the data in {}", some_of(&data, 3)),
+            ));
+        }
+        objections
+    }
+
+    /// The account that toposync runs as, if it is one.
+    fn account(&self) -> Option<ObjectId> {
+        let (namespace, name) =
+            self.user.strip_prefix("system:serviceaccount:")?.split_once(':')?;
+        Some(ObjectId::core("ServiceAccount", Some(namespace), name))
+    }
+
+    /// The app's objects that toposync itself runs on: its workload, its bindings and their roles.
+    fn lifelines(&self, own: &[Manifest]) -> BTreeSet<ObjectId> {
+        let account = self.account();
+        let mut lifelines = BTreeSet::from_iter(account.clone());
+        for object in own {
+            let names_us =
+                object.body.items("subjects").iter().any(|subject| match subject.text("kind") {
+                    Some("User") => subject.text("name") == Some(self.user),
+                    Some("ServiceAccount") => {
+                        account
+                            == subject.text("name").map(|name| {
+                                ObjectId::core(
+                                    "ServiceAccount",
+                                    subject.text("namespace").or(object.id.namespace()),
+                                    name,
+                                )
+                            })
+                    }
+                    _ => false,
+                });
+            if let (true, Some(kind), Some(role)) =
+                (names_us, object.body.text("roleRef.kind"), object.body.text("roleRef.name"))
+            {
+                let namespace = object.id.namespace().filter(|_| kind == "Role");
+                lifelines.extend([
+                    object.id.clone(),
+                    crate::manifest::GroupKind::new(&object.id.kind.group, kind)
+                        .named(namespace, role),
+                ]);
+            }
+            lifelines.extend(
+                (account.is_some() && workload::account(object) == account)
+                    .then(|| object.id.clone()),
+            );
+        }
+        lifelines
+    }
+
+    fn about_self(&self, object: &Manifest, lifelines: &BTreeSet<ObjectId>) -> Option<Problem> {
+        let namespace = object.id.kind.is("Namespace").then_some(&*object.id.name);
+        let what = match namespace {
+            Some(name) if SYSTEM_NAMESPACES.contains(&name) => "a system namespace",
+            Some(name)
+                if name == self.state_namespace
+                    || self.account().is_some_and(|account| account.namespace() == Some(name)) =>
+            {
+                "toposync's own namespace"
+            }
+            _ if lifelines.contains(&object.id) => "part of what toposync itself runs as",
+            _ if object.id.kind.is("Secret")
+                && object.body.label(names::INVENTORY_LABEL).is_some() =>
+            {
+                "an inventory"
+            }
+            _ => return None,
+        };
+        let remedy =
+            format!("annotate it with `{}: never` to keep it, or delete it by hand", names::PRUNE);
+        Some(
+            Problem::new(format!("it is {what}, which toposync never deletes"))
+                .on(&object.id)
+                .with_remedy(remedy),
+        )
+    }
+}

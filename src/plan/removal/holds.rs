@@ -1,0 +1,98 @@
+//! What a remaining object still needs is held too.
+
+use std::collections::{HashMap, VecDeque};
+
+use super::guards::Guards;
+use super::{Bystander, Fate, order};
+use crate::graph::{Edge, Graph, Node, Rule};
+use crate::json::Fields;
+use crate::manifest::Manifest;
+use crate::names;
+use crate::problem::Problem;
+
+pub(super) fn spread(
+    graph: &Graph,
+    objects: &[Manifest],
+    roles: &[Option<Bystander>],
+    fates: &mut [Fate],
+    guards: &Guards<'_>,
+) {
+    let stays: Vec<bool> = fates
+        .iter()
+        .map(|fate| matches!(fate, Fate::Stay | Fate::Keep(_) | Fate::Release(_)))
+        .collect();
+    let mut owners = HashMap::<usize, Vec<usize>>::new();
+    order::ownerships(objects)
+        .filter(|&(child, _)| roles[child].is_none())
+        .for_each(|(child, owner)| owners.entry(child).or_default().push(owner));
+
+    // A pod that is on its way out comes last, so that a lasting reason wins over a passing one.
+    let mut open: Vec<usize> = (0..fates.len())
+        .filter(|&node| !matches!(fates[node], Fate::Delete | Fate::Follow))
+        .collect();
+    open.sort_by_key(|&node| roles[node] == Some(Bystander::Offspring));
+    let mut open = VecDeque::from(open);
+    while let Some(node) = open.pop_front() {
+        let holder = &objects[node].id;
+        let mut needed: Vec<(usize, String)> = owners
+            .get(&node)
+            .into_iter()
+            .flatten()
+            .map(|&owner| (owner, format!("it owns {holder}, which would go with it")))
+            .collect();
+        for edge in &graph.needs[node] {
+            // An object that is merely held will be deleted one day, and then needs all of it.
+            let binds = if stays[node] {
+                binds(graph, edge, &stays)
+            } else {
+                edge.reason.rule != Rule::Wave
+            };
+            if binds {
+                needed.extend(targets(graph, edge).map(|target| {
+                    (target.to, format!("{holder} still needs it ({})", target.reason))
+                }));
+            }
+        }
+        for (target, message) in needed {
+            let problem = Problem::new(message).on(&objects[target].id);
+            fates[target] = match (&fates[target], &fates[node], &roles[node]) {
+                (Fate::Follow, ..) => Fate::Stay,
+                (Fate::Delete, ..) if !objects[target].body.at("metadata.deletionTimestamp").is_null() => continue,
+                (Fate::Delete, Fate::Pending(_), _) => Fate::Pending(problem),
+                (Fate::Delete, _, Some(Bystander::Offspring)) if holder.kind.is("Pod") => Fate::Pending(problem),
+                (Fate::Delete, _, Some(Bystander::Foreign)) if !guards.allow.foreign => Fate::Hold(problem.with_remedy(guards.go_ahead("foreign"))),
+                (Fate::Delete, _, Some(Bystander::Foreign)) => Fate::Hold(problem.with_remedy(format!("delete {holder} first, while its operator runs"))),
+                (Fate::Delete, ..) if stays[node] => Fate::Hold(problem.with_remedy(format!(
+                    "remove that need, or annotate this object with `{}: never` to keep it; if the need is not real, see `{}`",
+                    names::PRUNE,
+                    names::DROP_NEEDS
+                ))),
+                (Fate::Delete, ..) => Fate::Hold(problem),
+                _ => continue,
+            };
+            open.push_front(target);
+        }
+    }
+}
+
+/// The objects behind an edge, looking through a joining node or a product.
+fn targets<'a>(graph: &'a Graph, edge: &'a Edge) -> impl Iterator<Item = &'a Edge> {
+    match graph.nodes[edge.to] {
+        Node::Object(_) => std::slice::from_ref(edge).iter(),
+        _ => graph.needs[edge.to].iter(),
+    }
+}
+
+/// Whether an object that stays for good would break without the edge's target. Taking a grant,
+/// a quota or a webhook away from it is a change like any other.
+fn binds(graph: &Graph, edge: &Edge, stays: &[bool]) -> bool {
+    match edge.reason.rule {
+        Rule::Namespace | Rule::Definition | Rule::DependsOn | Rule::Convention => true,
+        Rule::Reference(_) => !edge.reason.soft,
+        // One operator or producer is enough, so a replacement frees the old one.
+        Rule::Controller | Rule::Product(_) => {
+            !edge.reason.soft && !targets(graph, edge).any(|target| stays[target.to])
+        }
+        _ => false,
+    }
+}
