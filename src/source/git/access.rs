@@ -15,14 +15,16 @@ pub struct Access {
     pub username: Option<String>,
     /// Whether to ask the credential helpers in the user's Git configuration.
     pub credential_helpers: bool,
-    /// A PEM file of authorities. Once used, they are trusted for the whole process.
+    /// A PEM file of authorities, trusted besides the system's.
     pub ca_file: PerUrl<PathBuf>,
     pub proxies: Proxies,
     pub ssh: Ssh,
     /// Without one, each fetch goes to a temporary directory.
     pub cache: Option<PathBuf>,
-    /// How long a server may stay silent. The first connection fixes it for the whole process.
+    /// How long a server may stay silent.
     pub timeout: Duration,
+    /// How many bytes the fetch of one commit may receive.
+    pub max_fetch_size: u64,
 }
 
 impl Default for Access {
@@ -36,6 +38,7 @@ impl Default for Access {
             ssh: Ssh::default(),
             cache: None,
             timeout: Duration::from_secs(60),
+            max_fetch_size: 1 << 30,
         }
     }
 }

@@ -151,6 +151,11 @@ impl Address {
         })
     }
 
+    /// The URL of something below an HTTP repository, without credentials.
+    pub fn endpoint(&self, rest: &str) -> String {
+        format!("{}/{rest}", self.to_string().trim_end_matches('/'))
+    }
+
     pub fn is_ssh(&self) -> bool {
         matches!(self.scheme, Scheme::Ssh | Scheme::Scp)
     }

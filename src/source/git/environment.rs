@@ -7,7 +7,7 @@ use std::{env, fs};
 use git2::{Config, ConfigLevel};
 
 use super::access::{Access, PerUrl, Proxies, Secret, Ssh};
-use super::{GitError, library};
+use super::{GitError, budget, library};
 
 const DEFAULT_KEYS: [&str; 3] = ["id_ed25519", "id_ecdsa", "id_rsa"];
 
@@ -44,6 +44,10 @@ impl Access {
                 Some(value) => timeout(&value)?,
                 None => Self::default().timeout,
             },
+            max_fetch_size: match text("TOPOSYNC_GIT_MAX_SIZE") {
+                Some(value) => size(&value)?,
+                None => Self::default().max_fetch_size,
+            },
         })
     }
 }
@@ -63,6 +67,13 @@ fn timeout(value: &str) -> Result<Duration, GitError> {
     parsed.ok().filter(|timeout| sensible.contains(timeout)).ok_or_else(|| GitError::Setting {
         name: "TOPOSYNC_GIT_TIMEOUT",
         reason: format!("`{value}` is not a duration from 1ms to 24h, such as 90s"),
+    })
+}
+
+fn size(value: &str) -> Result<u64, GitError> {
+    budget::parse_size(value).ok_or_else(|| GitError::Setting {
+        name: "TOPOSYNC_GIT_MAX_SIZE",
+        reason: format!("`{value}` is not a size in bytes, KiB, MiB or GiB, such as 200MiB"),
     })
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::budget::format_size;
 use super::known_hosts::Distrust;
 use super::login::Refusal;
 use crate::problem::Remedy;
@@ -27,6 +28,8 @@ pub enum GitError {
     Fetch { location: String, reason: String },
     #[error("{location} made no progress for {}", humantime::format_duration(*timeout))]
     Stalled { location: String, timeout: Duration },
+    #[error("the fetch of {location} is larger than {}", format_size(*limit))]
+    TooLarge { location: String, limit: u64 },
     #[error("cannot verify the certificate of {location}: {reason}")]
     Certificate { location: String, reason: String },
     #[error("cannot fetch {location}: {reason}")]
@@ -36,7 +39,7 @@ pub enum GitError {
     #[error("the SSH host key of {host} {distrust}; it offers {fingerprint}")]
     HostKey { host: String, fingerprint: String, distrust: Distrust },
     #[error("cannot use the proxy for {location}: {reason}")]
-    Proxy { location: String, reason: &'static str },
+    Proxy { location: String, reason: String },
     #[error("cannot write a temporary copy of the repository: {0}")]
     Storage(#[from] std::io::Error),
     #[error("{0}")]
@@ -75,11 +78,17 @@ impl Remedy for GitError {
                 "check the URL and the network, and that the credentials may read the repository"
             }
             Self::Stalled { .. } => "check the server and any proxy, or raise TOPOSYNC_GIT_TIMEOUT",
+            Self::TooLarge { .. } => {
+                "raise TOPOSYNC_GIT_MAX_SIZE; if --ref is a commit, a branch or a tag may need less"
+            }
             Self::Certificate { .. } => {
                 "name the authority's PEM file in GIT_SSL_CAINFO; verification cannot be turned off"
             }
             Self::Redirect { .. } => "if you trust the new place, use its URL",
-            Self::Proxy { .. } => "correct http.proxy or https_proxy, or list the host in no_proxy",
+            Self::Proxy { .. } => {
+                "correct http.proxy or the proxy variable, with user:password@ if it answers 407, \
+                 or list the host in no_proxy"
+            }
             Self::Storage(_) => "set TOPOSYNC_CACHE_DIR or TMPDIR to a writable directory",
             Self::Submodule(_) => {
                 "correct .gitmodules, or list the submodule under `exclude` in .toposync.yaml"

@@ -3,6 +3,7 @@
 use git2::{ObjectType, Oid, Repository};
 
 use super::address::Address;
+use super::budget::Budget;
 use super::cache::{Depth, Entry, Generation};
 use super::connection::{self, Connection};
 use super::refs::{Choice, Refs, Wanted};
@@ -64,11 +65,11 @@ pub fn commit(
 
     // Each turn gives up one shortcut for good: reuse, shallowness, or asking for a commit by id.
     let mut by_id = true;
+    let budget = Budget::new(client.access.max_fetch_size);
     loop {
         let attempt = Attempt { generation: &generation, location: &location, by_id };
-        let outcome = connection::with(client, address, &generation.repository, |connection| {
-            attempt.run(connection, wanted)
-        })?;
+        let run = |connection: &mut Connection| attempt.run(connection, wanted);
+        let outcome = connection::with(client, address, &budget, &generation.repository, run)?;
         let depth = match outcome {
             Ok(id) => return Ok((generation, id)),
             Err(Setback::Final(error)) => return Err(error),

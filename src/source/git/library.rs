@@ -1,17 +1,16 @@
-//! The settings that libgit2 keeps for the whole process.
+//! What libgit2 keeps for the whole process, and the few calls that git2 does not make safe.
 
-use std::collections::BTreeSet;
 use std::ffi::{CStr, CString, c_int};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
-use std::{fs, io, ptr};
+use std::{fs, io, mem, ptr};
 
-use sha2::{Digest, Sha256};
+use git2::RemoteHead;
+use libgit2_sys::git_remote_head;
 use tempfile::TempDir;
 
-use super::GitError;
+use super::http;
 
 /// Keeps libgit2's home directory in place. Hold one to open a repository or a configuration.
 pub struct HomeGuard {
@@ -23,92 +22,81 @@ pub fn hold_home() -> HomeGuard {
     HomeGuard { _lock: HOME.lock().unwrap_or_else(PoisonError::into_inner) }
 }
 
-/// A stand-in for the home directory, up to the end of an SSH handshake.
+/// libgit2's settings for one SSH connection, up to the check of the host key.
 ///
-/// libgit2 asks a server for the key types in `~/.ssh/known_hosts`, takes no other file, and fails
-/// on lines that OpenSSH accepts.
-pub struct SshHome {
+/// The home directory is a stand-in: libgit2 asks a server for the key types in
+/// `~/.ssh/known_hosts`, takes no other file, and fails on lines that OpenSSH accepts. The timeout
+/// is copied into the connection meanwhile, so the next one can have another.
+pub struct Handshake {
     _directory: TempDir,
     guard: HomeGuard,
 }
 
-impl SshHome {
-    pub fn with(known_hosts: &str) -> io::Result<Self> {
+impl Handshake {
+    pub fn begin(known_hosts: &str, timeout: Duration) -> io::Result<Self> {
         let directory = tempfile::Builder::new().prefix("toposync-ssh-").tempdir()?;
         fs::create_dir(directory.path().join(".ssh"))?;
         fs::write(directory.path().join(".ssh/known_hosts"), known_hosts)?;
         let path = CString::new(directory.path().as_os_str().as_bytes())?;
         let guard = hold_home();
-        set(Setting::Home(Some(&path), &guard)).map_err(io::Error::other)?;
+        set_timeout(timeout, &guard).map_err(io::Error::other)?;
+        set_home(Some(&path), &guard).map_err(io::Error::other)?;
         Ok(Self { _directory: directory, guard })
     }
 }
 
-impl Drop for SshHome {
+impl Drop for Handshake {
     fn drop(&mut self) {
-        _ = set(Setting::Home(None, &self.guard));
+        _ = set_home(None, &self.guard);
     }
-}
-
-/// Call before every connection. Returns the timeout in force, which is that of the first call.
-pub fn limit_silence(timeout: Duration) -> Duration {
-    static TIMEOUT: OnceLock<Duration> = OnceLock::new();
-    *TIMEOUT.get_or_init(|| {
-        // Only a negative number is refused.
-        _ = set(Setting::Timeout(timeout.as_millis().try_into().unwrap_or(c_int::MAX)));
-        timeout
-    })
-}
-
-/// Adds to the system's authorities. They cannot be taken back.
-pub fn trust(ca_file: &Path) -> Result<(), GitError> {
-    static LOADED: Mutex<BTreeSet<[u8; 32]>> = Mutex::new(BTreeSet::new());
-    let unusable = |reason: &str| GitError::Setting {
-        name: "GIT_SSL_CAINFO or http.sslCAInfo",
-        reason: format!("{}: {reason}", ca_file.display()),
-    };
-    let content = fs::read(ca_file).map_err(|error| unusable(&error.to_string()))?;
-    let digest = Sha256::digest(content).into();
-    let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
-    if !loaded.contains(&digest) {
-        set(Setting::Authorities(ca_file)).map_err(|error| unusable(error.message()))?;
-        loaded.insert(digest);
-    }
-    Ok(())
-}
-
-enum Setting<'a> {
-    Timeout(c_int),
-    Authorities(&'a Path),
-    /// `None` restores the user's own.
-    Home(Option<&'a CStr>, &'a HomeGuard),
 }
 
 #[allow(unsafe_code)]
-fn set(setting: Setting) -> Result<(), git2::Error> {
-    libgit2_sys::init();
-    // SAFETY: these calls write C globals, which no other thread may use meanwhile.
-    // - The timeouts are read only by connections, and each first passes `limit_silence`, whose
-    //   `OnceLock` holds them back until the one write is done.
-    // - The authorities go into OpenSSL's certificate store, which has its own lock.
-    // - The home directory is read when a configuration is parsed and before an SSH handshake.
-    //   Both happen under a `HomeGuard`, as does this write. The option takes one C string, which
-    //   it copies, or null.
+fn set_timeout(timeout: Duration, _held: &HomeGuard) -> Result<(), git2::Error> {
+    // Zero would mean no limit.
+    let milliseconds = timeout.as_millis().max(1).try_into().unwrap_or(c_int::MAX);
+    // SAFETY: these write C globals that are read only when libgit2 opens a socket or an SSH
+    // session. Both happen within a `Handshake`, so under a `HomeGuard`, as does this write.
     unsafe {
-        match setting {
-            Setting::Timeout(milliseconds) => {
-                git2::opts::set_server_connect_timeout_in_milliseconds(milliseconds)?;
-                git2::opts::set_server_timeout_in_milliseconds(milliseconds)
-            }
-            Setting::Authorities(file) => git2::opts::set_ssl_cert_file(file),
-            Setting::Home(path, _held) => {
-                let option = libgit2_sys::GIT_OPT_SET_HOMEDIR as c_int;
-                match libgit2_sys::git_libgit2_opts(option, path.map_or(ptr::null(), CStr::as_ptr))
-                {
-                    0 => Ok(()),
-                    code => Err(git2::Error::last_error(code)),
-                }
-            }
-        }
+        git2::opts::set_server_connect_timeout_in_milliseconds(milliseconds)?;
+        git2::opts::set_server_timeout_in_milliseconds(milliseconds)
     }
+}
+
+/// `None` restores the user's own.
+#[allow(unsafe_code)]
+fn set_home(path: Option<&CStr>, _held: &HomeGuard) -> Result<(), git2::Error> {
+    libgit2_sys::init();
+    let (option, path) =
+        (libgit2_sys::GIT_OPT_SET_HOMEDIR as c_int, path.map_or(ptr::null(), CStr::as_ptr));
+    // SAFETY: this C global is read when a configuration is parsed and before an SSH handshake.
+    // Both happen under a `HomeGuard`, as does this write. The option takes one C string, which it
+    // copies, or null.
+    match unsafe { libgit2_sys::git_libgit2_opts(option, path) } {
+        0 => Ok(()),
+        code => Err(git2::Error::last_error(code)),
+    }
+}
+
+/// Puts our transport in the place of libgit2's HTTP. Call before every connection, of any kind.
+#[allow(unsafe_code)]
+pub fn replace_http() -> Result<(), git2::Error> {
+    static OUTCOME: OnceLock<Result<(), String>> = OnceLock::new();
+    // SAFETY: no thread may look for a transport meanwhile. Only connections do, and each first
+    // passes this `OnceLock`, which holds them back until both schemes are registered.
+    let register = |scheme| unsafe { git2::transport::register(scheme, http::transport) };
+    let outcome = OUTCOME.get_or_init(|| {
+        ["http", "https"].into_iter().try_for_each(register).map_err(|error| error.message().into())
+    });
+    outcome.clone().map_err(|message| git2::Error::from_str(&message))
+}
+
+/// git2's own accessor panics at a name that is not UTF-8.
+#[allow(unsafe_code)]
+pub fn name_of<'a>(head: &'a RemoteHead) -> &'a CStr {
+    const { assert!(size_of::<RemoteHead>() == size_of::<*const git_remote_head>()) };
+    // SAFETY: `Remote::list` makes its `RemoteHead`s by reinterpreting libgit2's array of these
+    // pointers, and this is the way back. Each head has a name, a C string that lives as long as
+    // the list from which `head` is borrowed.
+    unsafe { CStr::from_ptr((*mem::transmute_copy::<_, *const git_remote_head>(head)).name) }
 }

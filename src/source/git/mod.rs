@@ -4,12 +4,14 @@
 
 mod access;
 mod address;
+mod budget;
 mod cache;
 mod commit;
 mod connection;
 mod environment;
 mod error;
 mod fetch;
+mod http;
 mod known_hosts;
 mod library;
 mod local;
@@ -17,6 +19,7 @@ mod login;
 pub(super) mod modules;
 mod proxy;
 mod refs;
+mod ssh;
 mod tree;
 
 use std::path::Path;
@@ -33,6 +36,7 @@ use refs::Wanted;
 use tree::CommitTree;
 
 /// What all the fetches for one snapshot share.
+#[derive(Clone)]
 struct Client {
     access: Access,
     /// The repository that the user named. Its server alone gets the token.

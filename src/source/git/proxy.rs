@@ -3,13 +3,14 @@
 use std::net::IpAddr;
 
 use ipnet::IpNet;
+use ureq::Proxy;
 use url::Url;
 
 use super::access::{Proxies, Secret};
 use super::address::{Address, Scheme};
 
-/// The proxy's URL, or why the one that applies cannot be used.
-pub fn choose(proxies: &Proxies, address: &Address) -> Result<Option<Secret>, &'static str> {
+/// The proxy, or why the one that applies cannot be used.
+pub fn choose(proxies: &Proxies, address: &Address) -> Result<Option<Proxy>, &'static str> {
     let ambient = match address.scheme {
         Scheme::Https => &proxies.https,
         Scheme::Http => &proxies.http,
@@ -20,13 +21,10 @@ pub fn choose(proxies: &Proxies, address: &Address) -> Result<Option<Secret>, &'
         return Ok(None);
     }
     let proxy = if proxy.contains("://") { proxy.to_owned() } else { format!("http://{proxy}") };
+    // `Url` percent-encodes what a password may hold and `Proxy` would refuse.
     let url = Url::parse(&proxy).map_err(|_| "its URL is not valid")?;
-    match (url.scheme(), address.scheme) {
-        // libgit2 would go around the proxy without a word.
-        (_, Scheme::Http) => Err("only https:// repositories can be fetched through a proxy"),
-        ("http" | "https", _) => Ok(Some(url.as_str().into())),
-        _ => Err("only HTTP proxies are supported"),
-    }
+    let proxy = Proxy::new(url.as_str());
+    proxy.map(Some).map_err(|_| "its URL is not that of an HTTP, HTTPS or SOCKS proxy")
 }
 
 fn is_exempt(exceptions: &str, host: &str) -> bool {
@@ -45,6 +43,8 @@ fn is_exempt(exceptions: &str, host: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use ureq::ProxyProtocol::{Http, Socks5h};
+
     use super::*;
 
     #[test]
@@ -68,11 +68,13 @@ mod tests {
         let choice = |proxy: &str, url| {
             let proxy = Some(Secret::from(proxy));
             let proxies = Proxies { https: proxy.clone(), http: proxy, ..Proxies::default() };
-            choose(&proxies, &Address::of(url))
+            let chosen = choose(&proxies, &Address::of(url));
+            chosen.map(|proxy| proxy.map(|proxy| (proxy.protocol(), proxy.port())))
         };
-        assert_eq!(choice("p:3128", "https://h/r"), Ok(Some("http://p:3128/".into())));
+        assert_eq!(choice("p:3128", "https://h/r"), Ok(Some((Http, 3128))));
+        assert_eq!(choice("me:a b@p:3128", "http://h/r"), Ok(Some((Http, 3128))));
+        assert_eq!(choice("socks5h://p", "https://h/r"), Ok(Some((Socks5h, 1080))));
         assert_eq!(choice("p:3128", "git@h:r"), Ok(None));
-        assert!(choice("p:3128", "http://h/r").is_err());
-        assert!(choice("socks5://p:1080", "https://h/r").is_err());
+        assert!(choice("ftp://p", "https://h/r").is_err());
     }
 }

@@ -1,0 +1,67 @@
+//! An HTTP client with the trust, the proxy and the timeout for one address.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use rustls::RootCertStore;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::{Agent, ProxyProtocol};
+
+use crate::source::git::address::{Address, Scheme};
+use crate::source::git::{Access, GitError, proxy};
+
+/// Some hosts speak the smart protocol only to a name that starts with `git/`.
+const USER_AGENT: &str = concat!("git/2.0 (toposync ", env!("CARGO_PKG_VERSION"), ")");
+
+pub fn for_address(access: &Access, address: &Address) -> Result<Agent, GitError> {
+    let proxy = proxy::choose(&access.proxies, address).map_err(|reason| GitError::Proxy {
+        location: address.to_string(),
+        reason: reason.into(),
+    })?;
+    let mut roots = Vec::new();
+    if address.scheme == Scheme::Https
+        || proxy.as_ref().is_some_and(|proxy| proxy.protocol() == ProxyProtocol::Https)
+    {
+        // An image with no authorities of its own can still work with the file.
+        roots = rustls_native_certs::load_native_certs().certs;
+        if let Some(file) = access.ca_file.get(address) {
+            roots.extend(authorities(file)?);
+        }
+    }
+    let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::from(roots))
+        .unversioned_rustls_crypto_provider(provider)
+        .build();
+    let timeout = Some(access.timeout);
+    let config = Agent::config_builder()
+        .tls_config(tls)
+        .proxy(proxy)
+        .user_agent(USER_AGENT)
+        .max_redirects(0)
+        .http_status_as_error(false)
+        .timeout_resolve(timeout)
+        .timeout_connect(timeout)
+        .timeout_per_read(timeout)
+        .timeout_per_write(timeout);
+    Ok(config.build().into())
+}
+
+fn authorities(file: &Path) -> Result<Vec<CertificateDer<'static>>, GitError> {
+    let unusable = |reason: &str| GitError::Setting {
+        name: "GIT_SSL_CAINFO or http.sslCAInfo",
+        reason: format!("{}: {reason}", file.display()),
+    };
+    let pem = fs::read(file).map_err(|error| unusable(&error.to_string()))?;
+    let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&pem).collect();
+    let found = found.map_err(|_| unusable("it is not valid PEM"))?;
+    match RootCertStore::empty().add_parsable_certificates(found.iter().cloned()) {
+        (0, _) => Err(unusable("it holds no certificate")),
+        _ => Ok(found),
+    }
+}

@@ -1,0 +1,193 @@
+//! The requests of one connection: where they go, with which credentials, and why they fail.
+
+use std::io::Read;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, LOCATION};
+use http::{HeaderName, Request, Response};
+use ureq::{Agent, Body, BodyReader};
+
+use super::{agent, redirect};
+use crate::source::git::access::Secret;
+use crate::source::git::address::{Address, Scheme};
+use crate::source::git::budget::Budget;
+use crate::source::git::login::{self, Login, Refusal};
+use crate::source::git::{Client, GitError};
+use crate::text::one_line;
+
+const MAX_REDIRECTS: usize = 10;
+const LISTING: &str = "application/x-git-upload-pack-advertisement";
+const REQUEST: &str = "application/x-git-upload-pack-request";
+const RESULT: &str = "application/x-git-upload-pack-result";
+
+pub struct Exchange {
+    client: Client,
+    budget: Budget,
+    /// The repository as it was named.
+    named: Address,
+    /// Where redirects have led. The agent and the login belong to this address.
+    current: Address,
+    agent: Agent,
+    login: Option<Login>,
+    redirects: usize,
+    /// Every secret that any server was sent, since a server may quote it.
+    disclosed: Vec<Secret>,
+}
+
+impl Exchange {
+    pub fn new(client: Client, address: Address, budget: Budget) -> Result<Self, GitError> {
+        Ok(Self {
+            agent: agent::for_address(&client.access, &address)?,
+            client,
+            budget,
+            named: address.clone(),
+            current: address,
+            login: None,
+            redirects: 0,
+            disclosed: Vec::new(),
+        })
+    }
+
+    /// Posts a step of the negotiation, or without one asks for the list of refs.
+    pub fn send(&mut self, step: Option<&[u8]>) -> Result<BodyReader<'static>, GitError> {
+        loop {
+            let answer = self.request(step).map_err(|error| self.explain(error))?;
+            match answer.status().as_u16() {
+                200 => return self.body(answer, if step.is_some() { RESULT } else { LISTING }),
+                401 => self.log_in()?,
+                301 | 302 | 303 | 307 | 308 if step.is_some() => {
+                    return Err(self.misled("it redirects after the list of refs"));
+                }
+                301 | 302 | 303 | 307 | 308 => self.follow(header(&answer, LOCATION))?,
+                _ => return Err(self.failure(&format!("it answers {}", answer.status()))),
+            }
+        }
+    }
+
+    pub fn receive(&self, body: &mut impl Read, buffer: &mut [u8]) -> Result<usize, GitError> {
+        let count = body.read(buffer).map_err(|error| self.explain(error.into()))?;
+        self.budget.spend(count, &self.named)?;
+        Ok(count)
+    }
+
+    fn request(&self, step: Option<&[u8]>) -> Result<Response<Body>, ureq::Error> {
+        let mut request = Request::builder();
+        if let Some(login) = &self.login {
+            request = request.header(AUTHORIZATION, format!("Basic {}", encoded(login)));
+        }
+        let Some(step) = step else {
+            let url = self.current.endpoint("info/refs?service=git-upload-pack");
+            return self.agent.run(request.uri(url).body(())?);
+        };
+        let request = request.method("POST").uri(self.current.endpoint("git-upload-pack"));
+        self.agent.run(request.header(CONTENT_TYPE, REQUEST).header(ACCEPT, RESULT).body(step)?)
+    }
+
+    fn body(&self, answer: Response<Body>, wanted: &str) -> Result<BodyReader<'static>, GitError> {
+        let kind = header(&answer, CONTENT_TYPE).split(';').next().unwrap_or_default().trim();
+        if !kind.eq_ignore_ascii_case(wanted) {
+            return Err(self.failure(&format!("it answers '{kind}', not Git's smart protocol")));
+        }
+        Ok(answer.into_body().into_reader())
+    }
+
+    fn log_in(&mut self) -> Result<(), GitError> {
+        let found = match &self.login {
+            Some(login) => Err(Refusal::Rejected(login.source)),
+            // Even on the way to a loopback address, the proxy could read them.
+            None if self.current.scheme == Scheme::Http && self.is_proxied() => {
+                Err(Refusal::PlainHttp)
+            }
+            None => login::for_http(&self.client, &self.current),
+        };
+        let login = found.map_err(|refusal| match refusal {
+            Refusal::NoPassword if !self.current.same_server(&self.named) => {
+                self.misled("it redirects to another server, which asks for credentials")
+            }
+            refusal => GitError::Login { location: self.location(), refusal },
+        })?;
+        let secret = if login.password.expose().is_empty() { &login.user } else { &login.password };
+        self.disclosed.extend([encoded(&login).into(), secret.clone()]);
+        self.login = Some(login);
+        Ok(())
+    }
+
+    fn follow(&mut self, location: &str) -> Result<(), GitError> {
+        self.redirects += 1;
+        if self.redirects > MAX_REDIRECTS {
+            return Err(self.misled(&format!("it redirects more than {MAX_REDIRECTS} times")));
+        }
+        let to = redirect::follow(&self.current, location).map_err(|why| self.misled(why))?;
+        if !to.same_server(&self.current) {
+            self.login = None;
+        }
+        self.current = to;
+        self.agent =
+            agent::for_address(&self.client.access, &self.current).map_err(
+                |error| match error {
+                    GitError::Proxy { reason, .. } => {
+                        GitError::Proxy { location: self.location(), reason }
+                    }
+                    other => other,
+                },
+            )?;
+        Ok(())
+    }
+
+    fn is_proxied(&self) -> bool {
+        self.agent.config().proxy().is_some()
+    }
+
+    fn explain(&self, error: ureq::Error) -> GitError {
+        let location = self.location();
+        let tls = match &error {
+            ureq::Error::Rustls(error) => Some(error),
+            ureq::Error::Io(error) => error.get_ref().and_then(|inner| inner.downcast_ref()),
+            _ => None,
+        };
+        if let Some(rustls::Error::InvalidCertificate(reason)) = tls {
+            return GitError::Certificate { location, reason: self.masked(&reason.to_string()) };
+        }
+        let reason = match error {
+            ureq::Error::Timeout(_) => {
+                return GitError::Stalled { location, timeout: self.client.access.timeout };
+            }
+            ureq::Error::ConnectProxyFailed(reason) => {
+                return GitError::Proxy { location, reason: self.masked(&reason) };
+            }
+            ureq::Error::Io(error) => error.to_string(),
+            other => other.to_string(),
+        };
+        let route = if self.is_proxied() { ", through the proxy" } else { "" };
+        self.failure(&format!("{reason}{route}"))
+    }
+
+    pub fn failure(&self, reason: &str) -> GitError {
+        GitError::Fetch { location: self.location(), reason: self.masked(reason) }
+    }
+
+    fn misled(&self, reason: &str) -> GitError {
+        GitError::Redirect { location: self.location(), reason: reason.into() }
+    }
+
+    fn location(&self) -> String {
+        match (self.named.to_string(), self.current.to_string()) {
+            (named, current) if named == current => named,
+            (named, current) => format!("{named} (redirected to {})", self.masked(&current)),
+        }
+    }
+
+    fn masked(&self, text: &str) -> String {
+        let secrets = self.disclosed.iter().map(Secret::expose).filter(|it| !it.is_empty());
+        one_line(secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "***")).trim())
+    }
+}
+
+fn encoded(login: &Login) -> String {
+    BASE64_STANDARD.encode(format!("{}:{}", login.user.expose(), login.password.expose()))
+}
+
+/// Empty if it is absent or not text.
+fn header(answer: &Response<Body>, name: HeaderName) -> &str {
+    answer.headers().get(name).and_then(|it| str::from_utf8(it.as_bytes()).ok()).unwrap_or_default()
+}

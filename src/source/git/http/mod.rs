@@ -1,0 +1,123 @@
+//! Git's smart HTTP, in place of libgit2's own.
+//!
+//! libgit2 still speaks the pack protocol. Its HTTP client is left out because it decides on
+//! redirects and credentials by itself, and keeps trust and timeouts for the whole process.
+
+mod agent;
+mod exchange;
+mod redirect;
+
+use std::cell::RefCell;
+use std::io::{self, Read, Write};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use git2::Remote;
+use git2::transport::{Service, SmartSubtransport, SmartSubtransportStream, Transport};
+use ureq::BodyReader;
+
+use super::address::Address;
+use super::budget::Budget;
+use super::{Client, GitError};
+use exchange::Exchange;
+
+thread_local! {
+    /// git2 gives a transport's factory no argument of ours, but calls it on the connecting thread.
+    static CONNECTING: RefCell<Option<Session>> = const { RefCell::new(None) };
+}
+
+/// The factory that libgit2 calls for `http://` and `https://`.
+pub fn transport(remote: &Remote) -> Result<Transport, git2::Error> {
+    let session = CONNECTING.take().ok_or_else(|| git2::Error::from_str("no HTTP session"))?;
+    Transport::smart(remote, true, session)
+}
+
+/// The state of one connection, shared with the transport that libgit2 owns.
+#[derive(Clone)]
+pub struct Session(Arc<Mutex<State>>);
+
+struct State {
+    exchange: Exchange,
+    /// Why the transport ended the connection. libgit2 would pass on only text.
+    verdict: Option<GitError>,
+}
+
+impl Session {
+    pub fn new(client: &Client, address: &Address, budget: Budget) -> Result<Self, GitError> {
+        let exchange = Exchange::new(client.clone(), address.clone(), budget)?;
+        Ok(Self(Arc::new(Mutex::new(State { exchange, verdict: None }))))
+    }
+
+    /// Makes this the session of the remote that `connect` connects.
+    pub fn serve<T>(&self, connect: impl FnOnce() -> T) -> T {
+        CONNECTING.set(Some(self.clone()));
+        let result = connect();
+        CONNECTING.set(None);
+        result
+    }
+
+    pub fn explain(&self, error: &git2::Error) -> GitError {
+        let mut state = self.state();
+        state.verdict.take().unwrap_or_else(|| state.exchange.failure(error.message()))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl SmartSubtransport for Session {
+    fn action(
+        &self,
+        _url: &str,
+        service: Service,
+    ) -> Result<Box<dyn SmartSubtransportStream>, git2::Error> {
+        let request = match service {
+            Service::UploadPackLs => None,
+            Service::UploadPack => Some(Vec::new()),
+            _ => return Err(git2::Error::from_str("toposync does not push")),
+        };
+        Ok(Box::new(Stream { session: self.clone(), request, answer: None }))
+    }
+
+    fn close(&self) -> Result<(), git2::Error> {
+        Ok(())
+    }
+}
+
+/// One request, which is sent at the first read of its answer.
+struct Stream {
+    session: Session,
+    /// `None` asks for the list of refs.
+    request: Option<Vec<u8>>,
+    answer: Option<BodyReader<'static>>,
+}
+
+impl Read for Stream {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let State { exchange, verdict } = &mut *self.session.state();
+        let mut read = || {
+            let answer = match &mut self.answer {
+                Some(answer) => answer,
+                unsent => unsent.insert(exchange.send(self.request.as_deref())?),
+            };
+            exchange.receive(answer, buffer)
+        };
+        read().map_err(|error| {
+            *verdict = Some(error);
+            io::Error::other("stopped")
+        })
+    }
+}
+
+impl Write for Stream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match (&mut self.request, &self.answer) {
+            (Some(request), None) => request.write(bytes),
+            _ => Err(io::Error::other("the request is already complete")),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
