@@ -7,13 +7,7 @@ use std::{fs, thread};
 use sandbox::{GitFixture, wait_until};
 
 use crate::user::User;
-use crate::{GITEA, SSHD, change, publish, repository};
-
-/// Text that does not compress.
-fn ballast(seed: u64) -> String {
-    let mut random = fastrand::Rng::with_seed(seed);
-    (0..200_000).map(|_| random.alphanumeric()).collect()
-}
+use crate::{GITEA, SSHD, ballast, change, publish, repository};
 
 fn pack_sizes(user: &User) -> Vec<u64> {
     let mut sizes: Vec<_> = user.packs().iter().map(|it| it.metadata().unwrap().len()).collect();

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::user::User;
-use crate::{GITEA, SHARED};
+use crate::{GITEA, SHARED, publish, repository};
 
 fn anonymous() -> User {
     User::of_gitea().without("TOPOSYNC_GIT_TOKEN")
@@ -77,4 +77,24 @@ fn the_certificate_is_always_verified() {
     user.write("more", format!("[http \"{}\"]\nsslCAInfo = ~/ca.pem\n", GITEA.server()));
     assert_eq!(user.names(&[&SHARED]), "shared");
     user.with("GIT_SSL_CAINFO", "more").fails(&[&SHARED], "GIT_SSL_CAINFO or http.sslCAInfo: more");
+}
+
+#[test]
+fn the_systems_authorities_count_besides_the_file() {
+    let user = User::of_gitea().with("SSL_CERT_FILE", GITEA.ca_file());
+    let other = rcgen::generate_simple_self_signed(["other".to_owned()]).unwrap();
+    let file = user.write("other.pem", other.cert.pem());
+    assert_eq!(user.with("GIT_SSL_CAINFO", file).names(&[&SHARED]), "shared");
+}
+
+#[test]
+fn an_authority_for_one_repository_is_not_trusted_for_the_next() {
+    let (inner, outer) = (repository("inner"), repository("outer"));
+    let pinned = inner.git(&["rev-parse", "HEAD"]);
+    outer.submodule("inner", &publish(&inner, "untrusted"), &pinned).commit();
+    let url = publish(&outer, "trusted");
+    let user = User::of_gitea().without("GIT_SSL_CAINFO");
+    let ca_file = GITEA.ca_file();
+    user.write(".gitconfig", format!("[http \"{url}\"]\nsslCAInfo = {}\n", ca_file.display()));
+    user.fails(&[&url], &format!("cannot verify the certificate of {}", GITEA.url("untrusted")));
 }

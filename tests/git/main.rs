@@ -6,7 +6,9 @@ mod links;
 mod local;
 mod mock;
 mod network;
+mod redirects;
 mod refs;
+mod size;
 mod ssh;
 mod submodules;
 mod user;
@@ -23,6 +25,12 @@ static SHARED: LazyLock<String> = LazyLock::new(|| publish(&repository("shared")
 
 fn manifest(name: &str) -> String {
     format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\n")
+}
+
+/// Text that does not compress.
+fn ballast(seed: u64) -> String {
+    let mut random = fastrand::Rng::with_seed(seed);
+    (0..200_000).map(|_| random.alphanumeric()).collect()
 }
 
 /// A repository with one commit, which holds one object.

@@ -5,7 +5,11 @@ use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+use rustls::pki_types::PrivateKeyDer;
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
+
 pub const CHALLENGE: &str = "401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"git\"";
+pub const LISTING: &str = "200 OK\r\nContent-Type: application/x-git-upload-pack-advertisement";
 
 pub struct Mock {
     pub address: SocketAddr,
@@ -15,23 +19,64 @@ pub struct Mock {
 impl Mock {
     /// Hands each connection to `serve`, after the head of its first request.
     pub fn start(ip: &str, serve: impl Fn(&str, TcpStream) + Send + Sync + 'static) -> Self {
+        Self::listen(ip, move |mut stream, requests| {
+            let head = read_head(&mut stream);
+            requests.lock().unwrap().push(head.clone());
+            serve(&head, stream);
+        })
+    }
+
+    fn listen(
+        ip: &str,
+        serve: impl Fn(TcpStream, &Mutex<Vec<String>>) + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind((ip, 0)).unwrap();
         let mock = Self { address: listener.local_addr().unwrap(), requests: Arc::default() };
         let shared = Arc::new((serve, mock.requests.clone()));
         thread::spawn(move || {
-            for mut stream in listener.incoming().flatten() {
+            for stream in listener.incoming().flatten() {
                 let shared = shared.clone();
-                thread::spawn(move || {
-                    let (mut head, mut byte) = (String::new(), [0]);
-                    while !head.ends_with("\r\n\r\n") && stream.read_exact(&mut byte).is_ok() {
-                        head.push(byte[0].into());
-                    }
-                    shared.1.lock().unwrap().push(head.clone());
-                    shared.0(&head, stream);
-                });
+                thread::spawn(move || shared.0(stream, &shared.1));
             }
         });
         mock
+    }
+
+    /// Gives one answer to every request over TLS. Also returns the certificate, as PEM.
+    pub fn secure(answer: String) -> (Self, String) {
+        let own = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+        let key = PrivateKeyDer::Pkcs8(own.signing_key.serialize_der().into());
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let config = ServerConfig::builder_with_provider(provider);
+        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let config = Arc::new(config.with_single_cert(vec![own.cert.der().clone()], key).unwrap());
+        let mock = Self::listen("127.0.0.1", move |stream, _| {
+            let mut stream =
+                StreamOwned::new(ServerConnection::new(config.clone()).unwrap(), stream);
+            read_head(&mut stream);
+            respond(stream, &answer);
+        });
+        (mock, own.cert.pem())
+    }
+
+    /// Lists one ref, and leaves the download to `serve`.
+    pub fn listing(serve: impl Fn(&str, TcpStream) + Send + Sync + 'static) -> Self {
+        Self::start("127.0.0.1", move |head, mut stream| {
+            if !head.starts_with("GET") {
+                // Closing a socket with unread bytes would reset it before the answer arrives.
+                let head_in_lower_case = head.to_lowercase();
+                let length =
+                    head_in_lower_case.lines().find_map(|it| it.strip_prefix("content-length: "));
+                _ = stream.read_exact(&mut vec![0; length.unwrap().parse().unwrap()]);
+                return serve(head, stream);
+            }
+            let line = format!("{} HEAD\0shallow\n", "1".repeat(40));
+            let body =
+                format!("001e# service=git-upload-pack\n0000{:04x}{line}0000", line.len() + 4);
+            let length = format!("Content-Length: {}\r\nConnection: close", body.len());
+            _ = write!(stream, "HTTP/1.1 {LISTING}\r\n{length}\r\n\r\n{body}");
+        })
     }
 
     /// Answers every request with a status and headers.
@@ -46,16 +91,25 @@ impl Mock {
             if !head.starts_with(&format!("CONNECT {server} ")) || !head.contains(password) {
                 return respond(client, "407 Who\r\nProxy-Authenticate: Basic realm=\"proxy\"");
             }
-            let upstream = TcpStream::connect(&server).unwrap();
             client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
-            thread::scope(|scope| {
-                for (mut from, mut to) in [(&client, &upstream), (&upstream, &client)] {
-                    scope.spawn(move || {
-                        _ = io::copy(&mut from, &mut to);
-                        _ = to.shutdown(Shutdown::Both);
-                    });
-                }
-            });
+            relay(&client, &server);
+        })
+    }
+
+    /// A SOCKS5 proxy with no login, which leads only to `server`, an IPv4 address and port.
+    pub fn socks(server: &str) -> Self {
+        let server = server.trim_start_matches("https://").to_owned();
+        Self::listen("127.0.0.1", move |mut client, requests| {
+            let (mut greeting, mut request) = ([0; 2], [0; 10]);
+            client.read_exact(&mut greeting).unwrap();
+            client.read_exact(&mut vec![0; greeting[1].into()]).unwrap();
+            client.write_all(&[5, 0]).unwrap();
+            client.read_exact(&mut request).unwrap();
+            let [.., a, b, c, d, high, low] = request;
+            let target = SocketAddr::from(([a, b, c, d], u16::from_be_bytes([high, low])));
+            requests.lock().unwrap().push(target.to_string());
+            client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]).unwrap();
+            relay(&client, &server);
         })
     }
 
@@ -68,10 +122,34 @@ impl Mock {
     }
 
     pub fn saw_credentials(&self) -> bool {
-        self.requests().iter().any(|head| head.contains("\r\nAuthorization:"))
+        self.requests().iter().any(|head| has_credentials(head))
     }
 }
 
-fn respond(mut stream: TcpStream, answer: &str) {
+pub fn has_credentials(head: &str) -> bool {
+    head.to_lowercase().contains("\r\nauthorization:")
+}
+
+fn read_head(stream: &mut impl Read) -> String {
+    let (mut head, mut byte) = (String::new(), [0]);
+    while !head.ends_with("\r\n\r\n") && stream.read_exact(&mut byte).is_ok() {
+        head.push(byte[0].into());
+    }
+    head
+}
+
+fn relay(client: &TcpStream, server: &str) {
+    let upstream = TcpStream::connect(server).unwrap();
+    thread::scope(|scope| {
+        for (mut from, mut to) in [(client, &upstream), (&upstream, client)] {
+            scope.spawn(move || {
+                _ = io::copy(&mut from, &mut to);
+                _ = to.shutdown(Shutdown::Both);
+            });
+        }
+    });
+}
+
+pub fn respond(mut stream: impl Write, answer: &str) {
     _ = write!(stream, "HTTP/1.1 {answer}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
 }

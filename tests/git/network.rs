@@ -1,15 +1,13 @@
-//! Proxies, redirects and servers that stall.
+//! Proxies, and servers that stall or talk too much.
 
 use std::io::{self, Write};
 use std::net::TcpListener;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::mock::{CHALLENGE, Mock};
+use crate::mock::{CHALLENGE, LISTING, Mock, has_credentials, respond};
 use crate::user::User;
 use crate::{GITEA, SHARED};
-
-const LISTING: &str = "Content-Type: application/x-git-upload-pack-advertisement";
 
 fn with_token() -> User {
     User::new().with("TOPOSYNC_GIT_TOKEN", "canary")
@@ -46,23 +44,27 @@ fn a_proxy_gets_its_password_and_no_message_does() {
 }
 
 #[test]
-fn credentials_do_not_follow_a_redirect_to_another_server() {
-    // The second asks for them in a successful answer, which libgit2 would take as a challenge.
-    let unprompted = format!("200 OK\r\n{LISTING}\r\nWWW-Authenticate: Basic realm=\"git\"");
-    for (ip, answer, expected) in [
-        ("127.0.0.2", CHALLENGE.to_owned(), "cannot redirect"),
-        ("127.0.0.2", unprompted, "cannot redirect"),
-        ("127.0.0.1", CHALLENGE.to_owned(), "redirects to another server"),
-    ] {
-        let other = Mock::answering(ip, move |_| answer.clone());
-        let moved =
-            format!("302 Found\r\nLocation: {}/info/refs?service=git-upload-pack", other.url());
-        let home = Mock::answering("127.0.0.1", move |head| {
-            if head.contains("Authorization") { moved.clone() } else { CHALLENGE.into() }
-        });
-        with_token().fails(&[&home.url()], expected);
-        assert!(home.saw_credentials() && !other.saw_credentials(), "{ip}");
-    }
+fn a_socks_proxy_is_used() {
+    let proxy = Mock::socks(&GITEA.server());
+    let user = User::of_gitea().with("all_proxy", format!("socks5h://{}", proxy.address));
+    assert_eq!(user.names(&[&SHARED]), "shared");
+    assert_eq!(format!("https://{}", proxy.requests()[0]), GITEA.server());
+}
+
+#[test]
+fn plain_http_goes_through_a_proxy_but_its_credentials_do_not() {
+    let server = Mock::answering("127.0.0.1", |_| CHALLENGE.into());
+    let proxy = Mock::proxy(&server.address.to_string(), "");
+    let user = with_token().with("http_proxy", proxy.address.to_string());
+    user.fails(&[&server.url()], "asks for credentials over plain http");
+    assert_eq!((proxy.requests().len(), server.saw_credentials()), (1, false));
+}
+
+#[test]
+fn a_server_may_ask_for_credentials_at_the_download() {
+    let server = Mock::listing(|_, stream| respond(stream, CHALLENGE));
+    with_token().fails(&[&server.url()], "rejected the credentials from the token");
+    assert!(server.saw_credentials());
 }
 
 #[test]
@@ -78,8 +80,7 @@ fn the_users_url_rewrites_do_not_move_a_fetch() {
 #[test]
 fn a_token_that_the_server_repeats_is_masked() {
     let server = Mock::answering("127.0.0.1", |head| {
-        if head.contains("Authorization") { "200 OK\r\nContent-Type: a/canary" } else { CHALLENGE }
-            .into()
+        if has_credentials(head) { "200 OK\r\nContent-Type: a/canary" } else { CHALLENGE }.into()
     });
     with_token().fails(&[&server.url()], "'a/***'");
 }
@@ -97,16 +98,17 @@ fn a_silent_server_times_out() {
 
 #[test]
 fn a_server_that_stalls_after_the_listing_times_out() {
-    let server = Mock::start("127.0.0.1", |head, mut stream| {
-        if head.starts_with("GET") {
-            let line = format!("{} HEAD\0shallow\n", "1".repeat(40));
-            let body =
-                format!("001e# service=git-upload-pack\n0000{:04x}{line}0000", line.len() + 4);
-            let length = format!("Content-Length: {}\r\nConnection: close", body.len());
-            write!(stream, "HTTP/1.1 200 OK\r\n{LISTING}\r\n{length}\r\n\r\n{body}").unwrap();
-        }
-        _ = io::copy(&mut stream, &mut io::sink());
-    });
+    let server = Mock::listing(|_, mut stream| _ = io::copy(&mut stream, &mut io::sink()));
     User::new().with("TOPOSYNC_GIT_TIMEOUT", "2").fails(&[&server.url()], "no progress for 2s");
     assert_eq!(server.requests().len(), 2, "the download is not tried again");
+}
+
+#[test]
+fn a_server_that_stalls_within_an_answer_times_out() {
+    let server = Mock::start("127.0.0.1", |_, mut stream| {
+        _ = write!(stream, "HTTP/1.1 {LISTING}\r\nContent-Length: 100\r\n\r\n001e# serv");
+        _ = io::copy(&mut stream, &mut io::sink());
+    });
+    let user = User::new().with("TOPOSYNC_GIT_TIMEOUT", "300ms");
+    user.fails(&[&server.url()], "no progress for 300ms");
 }

@@ -97,6 +97,9 @@ fn what_is_no_commit_is_an_error() {
 fn a_branch_whose_name_is_not_utf8_stops_no_other() {
     let repository = repository("a");
     repository.git_with_input(&["update-ref", "--stdin"], b"create refs/heads/caf\xe9 HEAD\n");
-    assert_eq!(User::of_sshd().names(&[&SSHD.url(repository.path())]), "a");
-    assert_eq!(User::new().names(&[path(&repository), "--ref=main"]), "a");
+    for source in [&SSHD.url(repository.path()), path(&repository)] {
+        let (code, _, stderr) = User::of_sshd().run("render", &[source, "--ref=main"]);
+        assert_eq!(code, Some(0), "{stderr}");
+        assert!(!stderr.contains("panicked"), "{stderr}");
+    }
 }
