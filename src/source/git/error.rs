@@ -82,7 +82,8 @@ impl Remedy for GitError {
                 "raise TOPOSYNC_GIT_MAX_SIZE; if --ref is a commit, a branch or a tag may need less"
             }
             Self::Certificate { .. } => {
-                "name the authority's PEM file in GIT_SSL_CAINFO; verification cannot be turned off"
+                "name the authority's PEM file in GIT_SSL_CAINFO; the server's own certificate \
+                 needs its name and CA:FALSE, and verification cannot be turned off"
             }
             Self::Redirect { .. } => "if you trust the new place, use its URL",
             Self::Proxy { .. } => {
