@@ -46,7 +46,7 @@ pub struct Problem {
     #[serde(flatten)]
     pub(crate) origin: Option<Origin>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) object: Option<ObjectId>,
+    pub(crate) object: Option<Box<ObjectId>>,
     pub(crate) message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) remedy: Option<String>,
@@ -66,7 +66,7 @@ impl Problem {
     }
 
     pub(crate) fn on(self, object: &ObjectId) -> Self {
-        Self { object: Some(object.clone()), ..self }
+        Self { object: Some(Box::new(object.clone())), ..self }
     }
 
     pub(crate) fn about(self, manifest: &Manifest) -> Self {

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::Halt;
 use crate::manifest::ObjectId;
 use crate::names::AppName;
 use crate::problem::Problem;
@@ -128,6 +129,12 @@ impl Summary {
     pub fn plan(&mut self, object: &ObjectId, change: Change, note: Option<String>) {
         self.count(change);
         self.planned.get_or_insert_default().push(Planned { object: object.clone(), change, note });
+    }
+
+    /// Takes in what ended a later stage of the run.
+    pub fn halt(&mut self, halt: Halt) {
+        halt.problems.into_iter().for_each(|problem| self.leave(Standing::Failed, problem));
+        self.outcome = self.outcome.max(halt.outcome);
     }
 
     pub fn leave(&mut self, state: Standing, problem: Problem) {

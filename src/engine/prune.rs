@@ -38,24 +38,14 @@ pub fn leave_pending(leaving: &[ObjectId], why: &str, summary: &mut Summary) {
     });
 }
 
-/// Without the lock, it reports what is held and deletes nothing.
 pub async fn prune(
     remover: Remover<'_>,
     decided: Decided,
     store: &mut Store,
-    lock: Option<&Lock>,
+    lock: &Lock,
     summary: &mut Summary,
 ) {
     let session = remover.session;
-    decided.warnings().for_each(|warning| session.emit(Event::Warning(warning.clone())));
-    let Some(lock) = lock else {
-        leave_pending(
-            &decided.doomed().cloned().collect::<Vec<_>>(),
-            "is pruned by the next sync",
-            summary,
-        );
-        return decided.report(session, summary);
-    };
     let deleted = remover.execute(decided, store, lock, summary).await;
     if summary.outcome == Outcome::Done && summary.unfinished.is_empty() {
         store.inventory.settle();
@@ -110,7 +100,7 @@ pub async fn returned(
 /// Each is reported once, and then forgotten.
 pub fn report_returned(session: &Session, warnings: Vec<Problem>, inventory: &mut Inventory) {
     for warning in warnings {
-        inventory.pruned.retain(|pruned| Some(&pruned.id) != warning.object.as_ref());
+        inventory.pruned.retain(|pruned| Some(&pruned.id) != warning.object.as_deref());
         session.emit(Event::Warning(warning));
     }
 }

@@ -63,21 +63,27 @@ async fn converge(
             return session.bounded("checking the changes", pass.dry_run(prepared)).await;
         }
         // Planning comes before the lock, so that a converged app costs no write at all.
-        if lock.is_none()
-            && session
-                .bounded("reading the cluster", async { Ok(pass.writes(&prepared).await) })
-                .await?
-        {
-            let acquired = session.lock().await?;
-            *lock = Some(acquired.lock);
-            if acquired.waited || !prepared.store.is_current().await? {
-                continue;
-            }
+        if pass.writes(&prepared) && !take_lock(session, lock, &prepared.store).await? {
+            continue;
         }
-        if let Some(summary) = pass.carry_out(prepared, lock.as_ref()).await? {
+        if let Some(summary) = pass.carry_out(prepared, lock).await? {
             return Ok(summary);
         }
     }
+}
+
+/// Takes the lock unless it is held already. Returns whether what was read before still stands.
+async fn take_lock(
+    session: &Session,
+    lock: &mut Option<Lock>,
+    store: &Store,
+) -> Result<bool, Halt> {
+    if lock.is_some() {
+        return Ok(true);
+    }
+    let acquired = session.lock().await?;
+    *lock = Some(acquired.lock);
+    Ok(!acquired.waited && store.is_current().await?)
 }
 
 /// A sync that began before a teardown must not undo it either.
@@ -138,17 +144,16 @@ impl<'a> Pass<'a> {
         }
     }
 
-    async fn writes(&self, prepared: &Prepared) -> bool {
+    /// Whether the applies take a write. Prunes are decided later.
+    fn writes(&self, prepared: &Prepared) -> bool {
         let Prepared { store, plan, returned, .. } = prepared;
         store.inventory.state != AppState::Active
             || !returned.is_empty()
             || plan.writes(self.app, &store.inventory)
-            || (self.options.prune
-                && self.foresee_prunes(prepared).await.is_ok_and(|decided| decided.writes()))
     }
 
     /// The prunes as they will be once the app is applied.
-    async fn foresee_prunes(&self, prepared: &Prepared) -> Result<Decided, Problem> {
+    async fn foresee_prunes(&self, prepared: &Prepared) -> Result<Decided, Halt> {
         let Prepared { store, discovery, observed, plan, .. } = prepared;
         let leaving = prune::leaving(self.app, &store.inventory);
         if leaving.is_empty() {
@@ -185,7 +190,7 @@ impl<'a> Pass<'a> {
             }
             Outcome::Done => match self.foresee_prunes(&prepared).await {
                 Ok(decided) => decided.preview(self.session, &mut summary),
-                Err(problem) => summary.leave(Standing::Failed, problem),
+                Err(halt) => summary.halt(halt),
             },
             _ => prune::leave_pending(&leaving, "is pruned once all else is ready", &mut summary),
         }
@@ -196,7 +201,7 @@ impl<'a> Pass<'a> {
     async fn carry_out(
         &self,
         prepared: Prepared,
-        lock: Option<&Lock>,
+        lock: &mut Option<Lock>,
     ) -> Result<Option<Summary>, Halt> {
         let Self { session, app, options, mask, .. } = *self;
         session.bounded("reading the cluster", self.warn(&prepared).map(Ok)).await?;
@@ -224,11 +229,12 @@ impl<'a> Pass<'a> {
             plan: &plan,
             served: &served,
             recorded: &recorded,
-            lock,
+            lock: lock.as_ref(),
             wait: options.wait,
         };
         let apply::Applied { mut summary, replan } =
             apply::run(setup, &mut store, &mut tracker).await;
+        let mut overtaken = false;
 
         let leaving = prune::leaving(app, &store.inventory);
         if !replan && !leaving.is_empty() {
@@ -248,44 +254,47 @@ impl<'a> Pass<'a> {
                 (true, false) => {
                     prune::leave_pending(&leaving, "is pruned once all else is ready", &mut summary)
                 }
-                (true, true) => {
-                    self.prune(remover, &leaving, &staying, &mut store, lock, &mut summary).await
-                }
+                (true, true) => match self
+                    .prune(remover, &leaving, &staying, &mut store, lock, &mut summary)
+                    .await
+                {
+                    Ok(carried_out) => overtaken = !carried_out,
+                    Err(halt) => summary.halt(halt),
+                },
             }
         }
-        if lock.is_some_and(|lock| !lock.is_lost())
+        if !overtaken
+            && lock.as_ref().is_some_and(|lock| !lock.is_lost())
             && let Err(error) = store.save().await
         {
             summary.leave(Standing::Failed, Problem::of(&error));
             return Ok(Some(summary));
         }
-        Ok((!replan).then_some(summary))
+        Ok((!replan && !overtaken).then_some(summary))
     }
 
+    /// Returns false if another run got in between, so that nothing was done.
     async fn prune(
         &self,
         remover: Remover<'_>,
         leaving: &[ObjectId],
         staying: &[Manifest],
         store: &mut Store,
-        lock: Option<&Lock>,
+        lock: &mut Option<Lock>,
         summary: &mut Summary,
-    ) {
-        let deciding = async {
-            remover
-                .decide(&store.inventory, leaving, staying)
-                .await
-                .map_err(|problem| Halt::new(Outcome::Failed, problem))
-        };
-        match self.session.bounded("deciding what to prune", deciding).await {
-            Ok(decided) => prune::prune(remover, decided, store, lock, summary).await,
-            Err(halt) => {
-                halt.problems
-                    .into_iter()
-                    .for_each(|problem| summary.leave(Standing::Failed, problem));
-                summary.outcome = summary.outcome.max(halt.outcome);
-            }
+    ) -> Result<bool, Halt> {
+        let decided = remover.decide(&store.inventory, leaving, staying).await?;
+        if decided.writes() && !take_lock(self.session, lock, store).await? {
+            return Ok(false);
         }
+        match lock {
+            Some(lock) => {
+                record_source(&mut store.inventory, self.app);
+                prune::prune(remover, decided, store, lock, summary).await;
+            }
+            None => decided.report(self.session, summary),
+        }
+        Ok(true)
     }
 
     /// Only the references of objects that are about to be written are checked. Doing so for all
@@ -329,12 +338,16 @@ fn all_ready(judge: Judge<'_>, app: &App, plan: &Plan, live: &[Manifest]) -> boo
     })
 }
 
-/// Written before any apply, so that a run that is killed leaves no object untracked.
-fn record_intent(inventory: &mut Inventory, app: &App, plan: &Plan) {
+fn record_source(inventory: &mut Inventory, app: &App) {
     inventory.state = AppState::Active;
     inventory.source.clone_from(&app.location);
     inventory.revision.clone_from(&app.revision);
     inventory.rules.clone_from(&app.own_rules);
+}
+
+/// Written before any apply, so that a run that is killed leaves no object untracked.
+fn record_intent(inventory: &mut Inventory, app: &App, plan: &Plan) {
+    record_source(inventory, app);
     for (manifest, _) in
         app.manifests.iter().zip(&plan.steps).filter(|(_, step)| step.action.may_write())
     {

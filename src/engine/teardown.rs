@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::event::{Event, Outcome, Standing, Summary};
+use super::event::{Outcome, Standing, Summary};
 use super::removal::{Consent, Remover};
 use super::{Halt, Session, observe};
 use crate::cluster::Discovery;
@@ -62,14 +62,7 @@ async fn remove(
         mask: &mask,
         scale: None,
     };
-    let deciding = async {
-        remover
-            .decide(&store.inventory, &leaving, &[])
-            .await
-            .map_err(|problem| Halt::new(Outcome::Failed, problem))
-    };
-    let decided = session.bounded("reading the cluster", deciding).await?;
-    decided.warnings().for_each(|warning| session.emit(Event::Warning(warning.clone())));
+    let decided = remover.decide(&store.inventory, &leaving, &[]).await?;
 
     let mut summary = Summary::default();
     let Some(lock) = lock else {

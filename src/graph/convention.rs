@@ -22,7 +22,7 @@ struct Guess<'a> {
 }
 
 pub fn add(builder: &mut Builder<'_>, products: &Products<'_>) {
-    let mut by_name: Option<HashMap<(Option<&str>, &str), Vec<usize>>> = None;
+    let mut by_name = None;
     for (index, object) in builder.objects() {
         let described = builder
             .input

@@ -40,7 +40,7 @@ async fn fifty_thousand_objects_fit_and_old_shards_go() {
     store.save().await.unwrap();
     assert!(Store::load(&home).await.unwrap().inventory == store.inventory);
     assert!(sandbox.list("Secret", Some("state")).len() > 3);
-    assert_eq!(Store::apps(&home.cluster, "state").await.unwrap(), [home.app.clone()]);
+    assert_eq!(Store::apps(&home.cluster, "state").await.unwrap(), ["big".parse().unwrap()]);
 
     let mut stale = Store::load(&home).await.unwrap();
     store.inventory.objects.clear();

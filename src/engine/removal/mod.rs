@@ -7,8 +7,8 @@ mod survey;
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::event::{Change, Event, Standing, Summary};
-use super::{Session, observe};
+use super::event::{Change, Event, Outcome, Standing, Summary};
+use super::{Halt, Session, observe};
 use crate::app::OwnRules;
 use crate::cluster::Discovery;
 use crate::inventory::{Inventory, Lock, Store};
@@ -68,6 +68,20 @@ impl Remover<'_> {
     /// Decides on the recorded objects in `leaving`. If one cannot be seen, nothing is decided:
     /// it may need any of the others.
     pub async fn decide(
+        &self,
+        inventory: &Inventory,
+        leaving: &[ObjectId],
+        staying: &[Manifest],
+    ) -> Result<Decided, Halt> {
+        let deciding = async {
+            self.observe_and_decide(inventory, leaving, staying)
+                .await
+                .map_err(|problem| Halt::new(Outcome::Failed, problem))
+        };
+        self.session.bounded("deciding what to delete", deciding).await
+    }
+
+    async fn observe_and_decide(
         &self,
         inventory: &Inventory,
         leaving: &[ObjectId],
@@ -215,6 +229,7 @@ impl Decided {
 
     /// Tells of all that is not deleted.
     pub fn report(&self, session: &Session, summary: &mut Summary) {
+        self.warnings().for_each(|warning| session.emit(Event::Warning(warning.clone())));
         let spared = |object: &ObjectId, reason: &String| {
             session.emit(Event::Spared { object: object.clone(), reason: reason.clone() })
         };
@@ -239,13 +254,13 @@ impl Decided {
     }
 
     /// About cycles among the objects to be deleted.
-    pub fn warnings(&self) -> impl Iterator<Item = &Problem> {
+    fn warnings(&self) -> impl Iterator<Item = &Problem> {
         let doomed: HashSet<&ObjectId> = self.doomed().collect();
         self.removal
             .graph
             .warnings
             .iter()
-            .filter(move |warning| warning.object.as_ref().is_some_and(|id| doomed.contains(id)))
+            .filter(move |warning| warning.object.as_deref().is_some_and(|id| doomed.contains(id)))
     }
 
     pub fn preview(&self, session: &Session, summary: &mut Summary) {
