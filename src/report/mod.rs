@@ -25,11 +25,7 @@ pub fn problem(severity: Severity, problem: &Problem) -> String {
         Severity::Warning => style("warning:").yellow(),
         Severity::Error => style("error:").red(),
     };
-    format!("{} {}", label.bold().for_stderr(), with_remedy(problem))
-}
-
-fn with_remedy(problem: &Problem) -> String {
-    let line = one_line(&problem.to_string());
+    let line = format!("{} {}", label.bold().for_stderr(), one_line(&problem.to_string()));
     match &problem.remedy {
         Some(remedy) => format!("{line}\n  hint: {}", one_line(remedy)),
         None => line,

@@ -112,11 +112,7 @@ impl Progress {
                 }
             }
             Event::Failed(failure) => self.line("failed", Style::new().red(), &failure.to_string()),
-            Event::Held(hold) => self.line(
-                "held",
-                Style::new().yellow(),
-                &hold.object.as_ref().map_or_else(|| hold.to_string(), ToString::to_string),
-            ),
+            Event::Held(hold) => self.line("held", Style::new().yellow(), &hold.to_string()),
             Event::Finished(_) => {}
         }
     }

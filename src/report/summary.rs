@@ -6,7 +6,8 @@ use console::style;
 
 use crate::engine::event::{Change, Outcome, Planned, Standing, Summary};
 use crate::names::AppName;
-use crate::text::one_line;
+use crate::problem::Problem;
+use crate::text::{one_line, some_of};
 
 /// Of each sort of unfinished object. `-o json` has them all.
 const MOST_LISTED: usize = 10;
@@ -72,18 +73,35 @@ pub fn text(app: &AppName, done: &str, summary: &Summary, took: Duration) -> Str
         (Standing::Pending, "pending"),
     ];
     for (standing, label) in sorts {
-        let all: Vec<_> =
-            summary.unfinished.iter().filter(|unfinished| unfinished.state == standing).collect();
-        for unfinished in all.iter().take(MOST_LISTED) {
-            lines.push(format!(
-                "  {label:<8} {}",
-                super::with_remedy(&unfinished.problem).replace('\n', "\n         ")
-            ));
-        }
-        lines.extend(
-            (all.len() > MOST_LISTED)
-                .then(|| format!("  {label:<8} and {} more", all.len() - MOST_LISTED)),
-        );
+        let of_sort = summary.unfinished.iter().filter(|unfinished| unfinished.state == standing);
+        lines.extend(list(
+            label,
+            of_sort.map(|unfinished| &unfinished.problem).collect(),
+            standing == Standing::Held,
+        ));
     }
     lines.join("\n") + "\n"
+}
+
+/// Problems with one remedy share its line. With `fold`, those without one follow from the others.
+fn list(label: &str, mut problems: Vec<&Problem>, fold: bool) -> Vec<String> {
+    let fold = fold && problems.iter().any(|problem| problem.remedy.is_some());
+    let following: Vec<&Problem> =
+        problems.extract_if(.., |problem| fold && problem.remedy.is_none()).collect();
+    let (shown, rest) = problems.split_at(problems.len().min(MOST_LISTED));
+    let mut lines = Vec::new();
+    for group in shown.chunk_by(|a, b| a.remedy == b.remedy) {
+        lines.extend(
+            group.iter().map(|problem| format!("  {label:<8} {}", one_line(&problem.to_string()))),
+        );
+        lines.extend(
+            group[0].remedy.iter().map(|remedy| format!("{:10} hint: {}", "", one_line(remedy))),
+        );
+    }
+    lines.extend((!rest.is_empty()).then(|| format!("  {label:<8} and {} more", rest.len())));
+    if !following.is_empty() {
+        let names = some_of(following.iter().filter_map(|problem| problem.object.as_ref()), 3);
+        lines.push(format!("  {label:<8} what those need: {}", one_line(&names)));
+    }
+    lines
 }
