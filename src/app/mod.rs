@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::graph::overrides::Override;
 use crate::graph::{self, Graph, Phase};
+use crate::json::Fields;
 use crate::manifest::catalog::Catalog;
-use crate::manifest::{Manifest, defects};
+use crate::manifest::{Manifest, Pattern, defects};
 use crate::problem::{Findings, Problem};
 use crate::rules::{PackText, Rules};
 use crate::source::{Snapshot, TreePath};
@@ -27,9 +28,13 @@ pub struct App {
     pub revision: Option<String>,
     /// For objects that name no namespace.
     pub namespace: String,
+    /// That namespace came from the kubeconfig, where it can change unnoticed.
+    pub namespace_is_implied: bool,
     /// Sorted by identity.
     pub manifests: Vec<Manifest>,
     pub own_rules: OwnRules,
+    /// Objects that a controller is meant to change after they are applied.
+    pub ignore_drift: Vec<Pattern>,
     pub rules: Rules,
     pub catalog: Catalog,
     pub warnings: Vec<Problem>,
@@ -61,6 +66,8 @@ impl App {
             location: snapshot.location.clone(),
             revision: snapshot.revision.clone(),
             namespace: namespace.to_owned(),
+            namespace_is_implied: false,
+            ignore_drift: settings.ignore_drift.clone(),
             manifests,
             own_rules,
             rules,
@@ -74,6 +81,12 @@ impl App {
         findings.errors.extend(app.graph(Phase::Create).err().into_iter().flatten());
         findings.errors.sort();
         Err(findings.errors)
+    }
+
+    pub fn uses_default_namespace(&self) -> bool {
+        self.manifests.iter().any(|manifest| {
+            manifest.id.namespace.is_some() && manifest.body.text("metadata.namespace").is_none()
+        })
     }
 
     pub fn graph(&self, phase: Phase) -> Result<Graph, Vec<Problem>> {

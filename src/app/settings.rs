@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::graph::overrides::Override;
-use crate::manifest::read;
+use crate::manifest::{Pattern, read};
 use crate::names::{self, AppName};
 use crate::own_file;
 use crate::problem::{Origin, Problem};
@@ -27,6 +27,7 @@ struct File {
     exclude: Vec<String>,
     rule_packs: Vec<String>,
     overrides: Vec<Override>,
+    ignore_drift: Vec<Pattern>,
 }
 
 #[derive(Default)]
@@ -38,6 +39,7 @@ pub struct Settings {
     pub exclude: GlobSet,
     pub packs: Vec<(TreePath, PackText)>,
     pub overrides: Vec<Override>,
+    pub ignore_drift: Vec<Pattern>,
 }
 
 impl Settings {
@@ -82,9 +84,9 @@ impl Settings {
         let exclude = exclude
             .build()
             .map_err(|error| vec![Problem::new(format!("`exclude`: {error}")).at(origin)])?;
-        let File { app, namespace, cluster_id, overrides, .. } = file;
+        let File { app, namespace, cluster_id, overrides, ignore_drift, .. } = file;
         if problems.is_empty() {
-            Ok(Self { app, namespace, cluster_id, exclude, packs, overrides })
+            Ok(Self { app, namespace, cluster_id, exclude, packs, overrides, ignore_drift })
         } else {
             Err(problems)
         }

@@ -54,7 +54,7 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Exit, Halt> {
 fn delete(args: &Args, invocation: &Invocation) -> Result<Exit, Halt> {
     let teardown = |dry_run, confirmed| {
         let options =
-            TeardownOptions { consent: invocation.consent(&args.allow), dry_run, confirmed };
+            TeardownOptions { consent: invocation.consent(&args.allow, None), dry_run, confirmed };
         args.run.run(args.app.clone(), None, "deleted", async |session| {
             engine::teardown(session, &options).await
         })

@@ -76,26 +76,24 @@ pub enum Guard {
 pub struct Invocation(pub Vec<String>);
 
 impl Invocation {
-    pub fn consent(&self, guards: &[Guard]) -> Consent {
+    /// The command in a hold names the commit, so that consent does not carry over to a later one.
+    pub fn consent(&self, guards: &[Guard], revision: Option<&str>) -> Consent {
         let allow = Allow {
             data: guards.contains(&Guard::Data),
             foreign: guards.contains(&Guard::Foreign),
             mass: guards.contains(&Guard::Mass),
         };
-        let arguments = self
-            .0
-            .iter()
-            .skip(1)
-            .filter(|argument| *argument != "--dry-run")
-            .map(|argument| quoted(&without_credentials(argument)));
-        Consent {
-            allow,
-            command: ["toposync".to_owned()]
-                .into_iter()
-                .chain(arguments)
-                .collect::<Vec<_>>()
-                .join(" "),
+        let mut words = vec!["toposync".to_owned()];
+        let mut arguments = self.0.iter().skip(1);
+        while let Some(argument) = arguments.next() {
+            match argument.split_once('=').map_or(argument.as_str(), |(flag, _)| flag) {
+                "--ref" if argument == "--ref" => _ = arguments.next(),
+                "--ref" | "--dry-run" => {}
+                _ => words.push(quoted(&without_credentials(argument))),
+            }
         }
+        words.extend(revision.map(|revision| format!("--ref {revision}")));
+        Consent { allow, command: words.join(" ") }
     }
 }
 
@@ -136,7 +134,11 @@ impl SourceArgs {
             .clone()
             .or(settings.namespace.clone())
             .unwrap_or_else(|| target.default_namespace());
-        Ok((App::load(&snapshot, &start, &settings, &namespace)?, settings))
+        let namespace_is_implied = self.namespace.is_none() && settings.namespace.is_none();
+        Ok((
+            App { namespace_is_implied, ..App::load(&snapshot, &start, &settings, &namespace)? },
+            settings,
+        ))
     }
 }
 
@@ -153,8 +155,11 @@ mod tests {
             "--path",
             "it's; here",
             "--dry-run",
+            "--ref",
+            "main",
         ];
-        let command = Invocation(arguments.map(String::from).into()).consent(&[]).command;
-        assert_eq!(command, r"toposync sync https://host/r.git --path 'it'\''s; here'");
+        let command =
+            Invocation(arguments.map(String::from).into()).consent(&[], Some("abc")).command;
+        assert_eq!(command, r"toposync sync https://host/r.git --path 'it'\''s; here' --ref abc");
     }
 }

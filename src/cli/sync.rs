@@ -59,7 +59,7 @@ fn sync(args: &Args, invocation: &Invocation) -> Result<Exit, Halt> {
         prune: !args.no_prune,
         adopt: args.adopt,
         dry_run: args.dry_run,
-        consent: invocation.consent(&args.allow),
+        consent: invocation.consent(&args.allow, app.revision.as_deref()),
     };
     let done = if options.wait { "synced and ready" } else { "applied" };
     let summary = args.run.run(name, settings.cluster_id, done, async |session| {

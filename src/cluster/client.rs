@@ -18,7 +18,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The server gives up on a request after 60 seconds.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
 /// How long a request is repeated while it fails for reasons that pass.
-const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(15);
 
 pub const JSON: &str = "application/json";
 

@@ -147,6 +147,25 @@ impl Cluster {
         self.apply_with(resource, id, body, &options).await
     }
 
+    /// Whether the server would create this object if its namesake were gone. It stores nothing.
+    pub async fn check_creation(
+        &self,
+        resource: &Resource,
+        id: &ObjectId,
+        body: &Value,
+    ) -> Result<(), ApiError> {
+        let path = format!("{}?dryRun=All", resource.collection(id.namespace()));
+        // A Service's own address and ports are taken by the one that it replaces.
+        let taken = |error: &ApiError| {
+            error.causes().next().is_some()
+                && error.causes().all(|(_, message)| message.contains("already allocated"))
+        };
+        match self.send_once(&Request::write(Method::POST, path, JSON, body)).await {
+            Err(error) if error.code() != Some(409) && !taken(&error) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
     /// The name that the server knows this client by. Asking stores nothing.
     pub async fn user_name(&self) -> Result<String, ApiError> {
         let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});

@@ -126,6 +126,11 @@ impl Summary {
         *self.changes.entry(change).or_default() += 1;
     }
 
+    pub fn discount(&mut self, change: Change) {
+        self.changes.entry(change).and_modify(|count| *count -= 1);
+        self.changes.retain(|_, count| *count > 0);
+    }
+
     pub fn plan(&mut self, object: &ObjectId, change: Change, note: Option<String>) {
         self.count(change);
         self.planned.get_or_insert_default().push(Planned { object: object.clone(), change, note });

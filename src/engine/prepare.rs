@@ -29,6 +29,22 @@ pub async fn prepare(
     let cluster = session.cluster();
     session.check_cluster().await?;
     let store = Store::load(&session.home).await?;
+    let moved = |recorded: &&String| {
+        app.namespace_is_implied
+            && **recorded != app.namespace
+            && !store.inventory.objects.is_empty()
+    };
+    if let Some(recorded) =
+        store.inventory.namespace.as_ref().filter(moved).filter(|_| app.uses_default_namespace())
+    {
+        let message = format!(
+            "the app is in the namespace {recorded}, and the kubeconfig's context now says {}",
+            app.namespace
+        );
+        return Err(Problem::new(message)
+            .with_remedy(format!("pass -n {recorded}, or -n {} to move the app", app.namespace))
+            .into());
+    }
     let discovery = Discovery::new(cluster);
     let served = observe::discover(
         &discovery,

@@ -9,7 +9,7 @@ use crate::app::App;
 use crate::cluster::Discovery;
 use crate::inventory::{Inventory, Lock, Pruned, Store};
 use crate::manifest::{Manifest, ObjectId};
-use crate::plan::removal::guards::Scale;
+use crate::plan::removal::guards::{Guard, Scale};
 use crate::problem::Problem;
 
 /// How long an operator gets to bring an object back within the run that pruned it.
@@ -46,7 +46,11 @@ pub async fn prune(
     summary: &mut Summary,
 ) {
     let session = remover.session;
+    let mass_held = decided.removal.objecting.contains(&Guard::Mass);
     let deleted = remover.execute(decided, store, lock, summary).await;
+    if !mass_held {
+        store.inventory.baseline = store.inventory.objects.len();
+    }
     if summary.outcome == Outcome::Done && summary.unfinished.is_empty() {
         store.inventory.settle();
     }

@@ -1,10 +1,12 @@
 //! Which nodes may start, given what has been reached. There are no barriers: a node starts when
 //! its own needs are met.
 
-use crate::graph::{Edge, Graph, Need, Node};
+use std::collections::{HashMap, HashSet};
+
+use crate::graph::{Edge, Graph, Need, Node, Rule};
 
 /// Something that waits: the start of a node, or a state of a joining node.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Gate {
     Start(usize),
     Join(usize, Need),
@@ -22,6 +24,8 @@ impl Gate {
 pub struct Schedule {
     /// By node and `Need`: the gates that wait for it, until it is reached.
     waiters: Vec<[Option<Vec<Gate>>; 2]>,
+    /// By node: those of its waiters that wait for it only because it is their operator.
+    yielding: HashMap<usize, Vec<Gate>>,
     unmet: Vec<[usize; 2]>,
     startable: Vec<usize>,
 }
@@ -32,11 +36,14 @@ impl Schedule {
         let mut schedule = Self::empty(graph);
         for (from, edges) in graph.needs.iter().enumerate() {
             for edge in edges {
-                if let Node::Join(_) = graph.nodes[from] {
+                let is_join = matches!(graph.nodes[from], Node::Join(_));
+                if is_join {
                     schedule.add(Gate::Join(from, Need::Exists), edge.to, Need::Exists);
-                    schedule.add(Gate::Join(from, Need::Ready), edge.to, need(edge));
-                } else {
-                    schedule.add(Gate::Start(from), edge.to, need(edge));
+                }
+                let gate = if is_join { Gate::Join(from, Need::Ready) } else { Gate::Start(from) };
+                schedule.add(gate, edge.to, need(edge));
+                if edge.reason.rule == Rule::Controller && need(edge) == Need::Ready {
+                    schedule.yielding.entry(edge.to).or_default().push(gate);
                 }
             }
         }
@@ -59,6 +66,7 @@ impl Schedule {
             waiters: vec![[Some(Vec::new()), Some(Vec::new())]; nodes],
             unmet: vec![[0; 2]; nodes],
             startable: Vec::new(),
+            yielding: HashMap::new(),
         }
     }
 
@@ -81,15 +89,34 @@ impl Schedule {
 
     /// Records that a node exists, or is ready and so exists as well.
     pub fn reach(&mut self, node: usize, need: Need) {
-        let mut reached = vec![(node, need), (node, Need::Exists)];
-        while let Some((node, need)) = reached.pop() {
-            for gate in self.waiters[node][need as usize].take().unwrap_or_default() {
-                let (waiter, slot) = gate.slot();
-                self.unmet[waiter][slot] -= 1;
-                match gate {
-                    _ if self.unmet[waiter][slot] > 0 => {}
-                    Gate::Start(node) => self.startable.push(node),
-                    Gate::Join(node, need) => reached.push((node, need)),
+        for need in [Need::Exists, need] {
+            let gates = self.waiters[node][need as usize].take().unwrap_or_default();
+            self.open(gates);
+        }
+    }
+
+    /// Lets an operator's resources start although it is not ready. Returns whether any waited.
+    pub fn stop_waiting_for_operator(&mut self, node: usize) -> bool {
+        let (Some(gates), Some(waiters)) =
+            (self.yielding.remove(&node), &mut self.waiters[node][Need::Ready as usize])
+        else {
+            return false;
+        };
+        let gates: HashSet<Gate> = gates.into_iter().collect();
+        let released = waiters.extract_if(.., |gate| gates.contains(gate)).collect();
+        self.open(released);
+        true
+    }
+
+    fn open(&mut self, mut gates: Vec<Gate>) {
+        while let Some(gate) = gates.pop() {
+            let (waiter, slot) = gate.slot();
+            self.unmet[waiter][slot] -= 1;
+            match gate {
+                _ if self.unmet[waiter][slot] > 0 => {}
+                Gate::Start(node) => self.startable.push(node),
+                Gate::Join(node, need) => {
+                    gates.extend(self.waiters[node][need as usize].take().unwrap_or_default())
                 }
             }
         }

@@ -13,12 +13,12 @@ use super::{Halt, Session, observe, preview, prune};
 use crate::app::App;
 use crate::cluster::Discovery;
 use crate::health::{Health, Judge};
-use crate::inventory::{AppState, Inventory, Lock, Store};
+use crate::inventory::{AppState, Inventory, Lock, Store, StoreError};
 use crate::json;
 use crate::live::Presence;
 use crate::manifest::mask::Mask;
 use crate::manifest::{Manifest, ObjectId};
-use crate::plan::{Decider, Plan, Step};
+use crate::plan::{Action, Decider, Plan, Step};
 use crate::problem::Problem;
 
 pub struct SyncOptions {
@@ -211,7 +211,17 @@ impl<'a> Pass<'a> {
         prune::report_returned(session, returned, &mut store.inventory);
         if lock.is_some() {
             record_intent(&mut store.inventory, app, &plan);
-            session.bounded("writing the inventory", async { Ok(store.save().await?) }).await?;
+            // Objects that are on record can be mended without it, such as the backend of a webhook
+            // that blocks the inventory itself.
+            let on_record = plan.steps.iter().all(|step| {
+                matches!(step.action, Action::Update | Action::Repair) || !step.action.may_write()
+            });
+            match store.save().await {
+                Err(error @ StoreError::Write { .. }) if on_record => {
+                    session.emit(Event::Warning(Problem::of(&error)))
+                }
+                result => result?,
+            }
         }
 
         let known = observed.objects.into_values().filter_map(|presence| match presence {
@@ -341,6 +351,7 @@ fn all_ready(judge: Judge<'_>, app: &App, plan: &Plan, live: &[Manifest]) -> boo
 fn record_source(inventory: &mut Inventory, app: &App) {
     inventory.state = AppState::Active;
     inventory.source.clone_from(&app.location);
+    inventory.namespace = app.uses_default_namespace().then(|| app.namespace.clone());
     inventory.revision.clone_from(&app.revision);
     inventory.rules.clone_from(&app.own_rules);
 }

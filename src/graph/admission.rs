@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::builder::{Builder, Group};
 use super::intercept::Interceptor;
-use super::{Edge, Need, Node, Phase, Reason, Rule};
+use super::{Edge, Need, Node, OutsideReference, Phase, Reason, Rule};
 use crate::json::Fields;
 use crate::manifest::{Manifest, ObjectId, catalog, selector, workload};
 
@@ -102,7 +102,7 @@ fn add_webhooks(builder: &mut Builder<'_>, index: usize, registration: &Manifest
 
     // A fail-closed webhook rejects all that it intercepts until its backend is up. So whatever
     // the backend needs goes in before the registration.
-    let mut blocks_own_backend = closed.intercepts_locks(builder);
+    let mut blocks_own_backend = closed.intercepts_own_state(builder);
     for node in backend
         .prerequisites(builder, index)
         .into_iter()
@@ -139,9 +139,37 @@ fn add_webhooks(builder: &mut Builder<'_>, index: usize, registration: &Manifest
         }
     }
     register(builder, index, &backend, blocks_own_backend);
+
+    // A backend may lack a Secret that one of the Jobs beside it is there to create.
+    let lacks_secret = |reference: &&OutsideReference| {
+        backend.workloads.contains(&reference.from) && reference.target.kind.is("Secret")
+    };
+    let awaited: Vec<_> = builder
+        .graph
+        .outside
+        .iter()
+        .filter(lacks_secret)
+        .map(|reference| reference.target.namespace.clone())
+        .collect();
+    let jobs = builder
+        .objects()
+        .filter(|(_, object)| object.id.kind.is("Job") && awaited.contains(&object.id.namespace));
+    let helpers = builder.graph.closure(jobs.map(|(job, _)| job));
+    let helpers: BTreeSet<&ObjectId> = builder
+        .objects()
+        .filter(|(index, _)| helpers.contains(index))
+        .map(|(_, object)| &object.id)
+        .collect();
+
     let all = Interceptor(webhooks.iter().collect());
     gate(builder, index, &backend, "intercepts it", |builder, object| {
-        all.intercepts(builder, object) || all.intercepts_pods(builder, object)
+        // A backend may need any CRD or grant in ways that no manifest shows.
+        let foundation = object.id.kind.is_crd()
+            || object.id.kind.is("ServiceAccount")
+            || &*object.id.kind.group == "rbac.authorization.k8s.io";
+        let hooks = if foundation { &closed } else { &all };
+        !helpers.contains(&object.id)
+            && (hooks.intercepts(builder, object) || hooks.intercepts_pods(builder, object))
     });
 }
 

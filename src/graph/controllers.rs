@@ -48,13 +48,15 @@ impl Right<'_> {
 
 pub fn add(builder: &mut Builder<'_>, grants: &Grants<'_>) {
     let rights = rights_by_group(builder, grants);
+    let admins = if builder.phase == Phase::Delete { admins(builder, grants) } else { Vec::new() };
     let mut operators = HashMap::<(&GroupKind, Option<&str>), Group>::new();
     for (index, object) in builder.objects() {
         let defined = catalog::defined_kind(object);
         let kind = defined.as_ref().unwrap_or(&object.id.kind);
-        let Some(rights) = rights.get(&*kind.group).filter(|_| kind.built_in().is_none()) else {
+        if kind.built_in().is_some() {
             continue;
-        };
+        }
+        let rights = rights.get(&*kind.group).map_or(&[][..], Vec::as_slice);
         let plural = builder.input.catalog.plural(kind);
         if defined.is_some() {
             // Most operators exit when a kind that they watch is not served.
@@ -79,7 +81,11 @@ pub fn add(builder: &mut Builder<'_>, grants: &Grants<'_>) {
         }
         let group =
             operators.entry((&object.id.kind, object.id.namespace())).or_insert_with(|| {
-                let members = operators_of(rights, &plural, object.id.namespace(), builder.phase);
+                let mut members =
+                    operators_of(rights, &plural, object.id.namespace(), builder.phase);
+                if members.is_empty() {
+                    members = possible_operators(&admins, object.id.namespace());
+                }
                 Group::new(format!("the operators of {}", kind.kind), members)
             });
         builder.link_group(index, group);
@@ -111,6 +117,42 @@ fn operators_of(
     operators.into_values().collect()
 }
 
+/// Workloads whose rights are unbounded or not in the app, each with the binding that gives them.
+fn admins<'a>(builder: &Builder<'a>, grants: &Grants<'_>) -> Vec<(usize, &'a Manifest)> {
+    let mut admins = Vec::new();
+    for (index, object) in builder.objects().filter(|(_, object)| workload::keeps_running(object)) {
+        for binding in workload::account(object)
+            .iter()
+            .flat_map(|account| grants.bindings(account))
+            .map(|binding| builder.object(binding))
+        {
+            let rules = grants::policy_rules(builder, binding);
+            let unbounded = rules.is_empty()
+                || rules
+                    .iter()
+                    .any(|rule| rule.texts("apiGroups").any(|group| group == "*") && writes(rule));
+            admins.extend(unbounded.then_some((index, binding)));
+        }
+    }
+    admins
+}
+
+/// Any of them may be the operator. Guessing so costs a deletion nothing, and not to could wedge it.
+fn possible_operators(admins: &[(usize, &Manifest)], namespace: Option<&str>) -> Vec<Edge> {
+    let in_reach = admins
+        .iter()
+        .filter(|(_, binding)| binding.id.namespace().is_none_or(|own| Some(own) == namespace));
+    let reason = |binding: &Manifest| {
+        Reason::new(Rule::Controller, format!("{} may make it the operator", binding.id))
+            .soft_if(true)
+    };
+    in_reach.map(|&(to, binding)| Edge { to, need: Need::Ready, reason: reason(binding) }).collect()
+}
+
+fn writes(rule: &Value) -> bool {
+    rule.texts("verbs").any(|verb| matches!(verb, "update" | "patch" | "*"))
+}
+
 fn rights_by_group<'a>(
     builder: &Builder<'a>,
     grants: &Grants<'_>,
@@ -119,10 +161,9 @@ fn rights_by_group<'a>(
     for (index, object) in builder.objects().filter(|(_, object)| workload::keeps_running(object)) {
         let Some(account) = workload::account(object) else { continue };
         for binding in grants.bindings(&account).map(|binding| builder.object(binding)) {
-            let writes = |rule: &&Value| {
-                rule.texts("verbs").any(|verb| matches!(verb, "update" | "patch" | "*"))
-            };
-            for rule in grants::policy_rules(builder, binding).into_iter().filter(writes) {
+            for rule in
+                grants::policy_rules(builder, binding).into_iter().filter(|rule| writes(rule))
+            {
                 // A wildcard group is kept under `*`, where no kind looks: it marks an admin, not an operator.
                 rule.texts("apiGroups").for_each(|group| {
                     rights.entry(group).or_default().push(Right { workload: index, binding, rule })

@@ -76,10 +76,15 @@ fn loosen(graph: &mut Graph, objects: &[Manifest], knot: &Knot, phase: Phase) {
             .iter_mut()
             .filter(|edge| !dropped.reason.soft && knot.contains(&edge.to))
         {
-            if !matches!(
-                edge.reason.rule,
-                Rule::DependsOn | Rule::Definition | Rule::Watched | Rule::DeclaredProduct(_)
-            ) {
+            let keeps_wait = match edge.reason.rule {
+                // A resource cannot turn ready before its operator, whichever wave that is in.
+                Rule::Wave => dropped.reason.rule != Rule::Controller,
+                Rule::DependsOn | Rule::Definition | Rule::Watched | Rule::DeclaredProduct(_) => {
+                    true
+                }
+                _ => false,
+            };
+            if !keeps_wait {
                 edge.need = Need::Exists;
             }
         }

@@ -45,12 +45,11 @@ impl Interceptor<'_> {
         self.matches(builder, id, &Value::Null)
     }
 
-    /// Whether it intercepts Leases in any namespace, and so the lock that a run has to renew.
-    pub fn intercepts_locks(&self, builder: &Builder<'_>) -> bool {
-        self.intercepts_new(
-            builder,
-            &GroupKind::new("coordination.k8s.io", "Lease").named(Some("*"), ""),
-        )
+    /// Whether it intercepts Leases or Secrets in any namespace, and so a run's lock or inventory.
+    pub fn intercepts_own_state(&self, builder: &Builder<'_>) -> bool {
+        ["Lease.coordination.k8s.io", "Secret"]
+            .iter()
+            .any(|kind| self.intercepts_new(builder, &GroupKind::parse(kind).named(Some("*"), "")))
     }
 
     fn matches(&self, builder: &Builder<'_>, id: &ObjectId, labels: &Value) -> bool {

@@ -130,9 +130,13 @@ fn declared(
     let wanted = &mention.target;
     let unplaced = wanted.namespace.is_none()
         && builder.input.catalog.scope(&wanted.kind) == Scope::Namespaced;
-    let mut found: Vec<usize> = if rule.any_namespace || unplaced {
-        let named =
-            |&index: &usize| &*wanted.name == "*" || builder.object(index).id.name == wanted.name;
+    let anywhere = rule.any_namespace || unplaced;
+    let mut found: Vec<usize> = if anywhere || &*wanted.name == "*" {
+        let named = |&index: &usize| {
+            let id = &builder.object(index).id;
+            (anywhere || id.namespace == wanted.namespace)
+                && (&*wanted.name == "*" || id.name == wanted.name)
+        };
         builder.of_kind(&wanted.kind).filter(named).collect()
     } else {
         builder.find(wanted).into_iter().collect()
@@ -185,10 +189,18 @@ fn mentions(
     if (rule.names.is_some() || !mentions.is_empty()) && !variables.allow(rule.when.as_ref()) {
         return Vec::new();
     }
+    let namespaces = rule.namespaces.as_ref().map_or(vec![None], |namespaces| {
+        namespaces.texts(variables).into_iter().map(Some).collect()
+    });
     for name in rule.names.iter().flat_map(|names| names.texts(variables)) {
         let field =
             rule.when.as_ref().map_or("implied".to_owned(), |when| format!("implied by {when}"));
-        mentions.push(Mention { target: id(&to.0, None, &name), field, optional: false });
+        let mention = |namespace: &Option<String>| Mention {
+            target: id(&to.0, namespace.as_deref(), &name),
+            field: field.clone(),
+            optional: false,
+        };
+        mentions.extend(namespaces.iter().map(mention));
     }
     mentions
 }

@@ -10,6 +10,25 @@ const POSITIVE: &[&str] = &["Ready", "Available", "Healthy", "Synced"];
 /// Conditions that are bad when true.
 const NEGATIVE: &[&str] = &["NotReady", "Stalled", "Reconciling", "Failed"];
 
+/// Values of `phase` or `state` that say "not ready", in lower case.
+const UNREADY_PHASES: &[&str] = &[
+    "failed",
+    "failure",
+    "error",
+    "degraded",
+    "unhealthy",
+    "notready",
+    "pending",
+    "creating",
+    "provisioning",
+    "initializing",
+    "installing",
+    "starting",
+    "progressing",
+    "updating",
+    "upgrading",
+];
+
 pub const UNSEEN: &str = "its controller has not seen the latest change";
 
 pub fn has_status(object: &Value) -> bool {
@@ -35,7 +54,23 @@ pub fn by_convention(object: &Value) -> Health {
     }
     let bad =
         deciding.filter(|condition| condition["status"] != "True").or_else(|| negative(object));
-    bad.map_or(Health::Ready, |condition| Health::Progressing(summary(condition)))
+    let reason = bad
+        .map(summary)
+        .or_else(|| unready_phase(&object["status"]).filter(|_| deciding.is_none()));
+    reason.map_or(Health::Ready, Health::Progressing)
+}
+
+fn unready_phase(status: &Value) -> Option<String> {
+    let named = |field: &&str| {
+        status
+            .text(field)
+            .is_some_and(|phase| UNREADY_PHASES.contains(&phase.to_lowercase().as_str()))
+    };
+    let field = ["phase", "state"]
+        .into_iter()
+        .find(named)
+        .or((status["ready"] == false).then_some("ready"))?;
+    Some(format!("its status says {field}: {}", status[field]))
 }
 
 fn negative(object: &Value) -> Option<&Value> {

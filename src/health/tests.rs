@@ -79,7 +79,9 @@ fn kinds_without_a_rule() {
     let kind = "Thing.example.com";
     check(&[
         (kind, "status: {}", "silent"),
-        (kind, "status: {url: x}", "ready"),
+        (kind, "status: {url: x, phase: Running}", "ready"),
+        (kind, "status: {phase: Failed}", "its status says phase"),
+        (kind, "status: {ready: false}", "its status says ready: false"),
         (kind, "status: {observedGeneration: 1}", UNSEEN),
         (
             kind,

@@ -16,12 +16,15 @@ pub struct Inventory {
     pub source: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
+    /// The namespace that objects without one were put in, if there were any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
     pub state: AppState,
     pub rules: OwnRules,
-    /// How many objects the app had when no prune was outstanding. The mass guard measures
+    /// How many objects the app had when its prunes last passed. The mass guard measures
     /// against this, so that applying a wrong source does not make its prunes look small.
     pub baseline: usize,
-    /// Ownerless objects that came from ones being deleted. A run that continues a deletion
+    /// Objects that came from ones being deleted. A run that continues a deletion
     /// could not tell them from other people's.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub generated: BTreeSet<ObjectId>,

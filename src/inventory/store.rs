@@ -34,8 +34,8 @@ impl Remedy for StoreError {
         Some(match self {
 Self::NoSuchApp { .. } => "`toposync status` lists the apps; check --context and --state-namespace".into(),
             Self::Unreadable { source: Unreadable::Newer(_), .. } => "upgrade toposync".into(),
-            Self::Unreadable { .. } => "restore it from a backup, or delete that Secret and sync again; objects that have left Git since are then not pruned".into(),
-            Self::Read { .. } | Self::Write { .. } => "toposync needs Secrets and Leases in its state namespace; --state-namespace chooses another".into(),
+            Self::Unreadable { .. } => "restore it from a backup, or delete that Secret and sync with --adopt; objects that have left Git since are then not pruned".into(),
+            Self::Read { .. } | Self::Write { .. } => "toposync needs Secrets in its state namespace, and no webhook in their way; --state-namespace chooses another".into(),
             Self::Changed(_) | Self::Encode(_) => "run the command again".into(),
         })
     }

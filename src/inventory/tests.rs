@@ -54,7 +54,7 @@ async fn fifty_thousand_objects_fit_and_old_shards_go() {
 /// Every later release has to read this text as it stands.
 #[test]
 fn format_1_opens_whole() {
-    let stored = r#"{"source":"https://git.example.com/shop.git","revision":"abc","state":"deleting",
+    let stored = r#"{"source":"https://git.example.com/shop.git","revision":"abc","namespace":"n","state":"deleting",
         "rules":{"packs":[{"file":"p.yaml","text":"name: p"}],"overrides":[{"from":"A/*","to":"B/b","action":"weaken"}]},
         "baseline":2,"generated":[{"kind":"Secret","group":"","namespace":"n","name":"g"}],
         "pruned":[{"kind":"ConfigMap","group":"","namespace":"n","name":"p","version":"v1","time":7}],

@@ -28,6 +28,15 @@ pub fn keeps_running(manifest: &Manifest) -> bool {
         && pod_template(manifest).is_some_and(restarts)
 }
 
+/// Whether a live Job or Pod has run to its end, and so uses nothing any more.
+pub fn has_finished(live: &Manifest) -> bool {
+    match live.id.kind.built_in() {
+        Some("Job") => live.body.condition_holds("Complete") || live.body.condition_holds("Failed"),
+        Some("Pod") => matches!(live.body.text("status.phase"), Some("Succeeded" | "Failed")),
+        _ => false,
+    }
+}
+
 /// The account that an object's pods run as.
 pub fn account(manifest: &Manifest) -> Option<ObjectId> {
     let pod = pod_template(manifest)?;

@@ -1,9 +1,11 @@
 //! What to do with one object.
 
+use std::collections::BTreeMap;
+
 use crate::inventory::{Entry, JobOutcome};
 use crate::json::Fields;
 use crate::live::{Digest, Live, Presence};
-use crate::manifest::Manifest;
+use crate::manifest::{Manifest, ObjectId};
 use crate::names::AppName;
 use crate::problem::Problem;
 
@@ -62,9 +64,10 @@ impl Decider<'_> {
         &self,
         desired: &Manifest,
         digest: Digest,
-        entry: Option<&Entry>,
+        recorded: &BTreeMap<ObjectId, Entry>,
         presence: &Presence,
     ) -> Action {
+        let entry = recorded.get(&desired.id);
         let unchanged = entry.filter(|entry| entry.digest == Some(digest) && !entry.pending);
         let ran = unchanged.filter(|_| expires(desired));
         let live = match presence {
@@ -79,7 +82,20 @@ impl Decider<'_> {
                 Action::Expired(entry.outcome.or(JobOutcome::of(live)))
             });
         }
-        if let Some(owner) = live.other_manager(self.app) {
+        let unrecorded = || {
+            entry.is_none()
+                && live.app.is_some()
+                && !recorded.values().any(|entry| entry.uid.as_deref() == Some(live.uid()))
+        };
+        let namesake = || {
+            unrecorded().then(|| {
+                format!(
+                    "an app called {} with another inventory, as under another --state-namespace",
+                    self.app
+                )
+            })
+        };
+        if let Some(owner) = live.other_manager(self.app).or_else(namesake) {
             let remedy = "remove it there without deleting it, then sync with --adopt";
             let refusal = || {
                 Problem::new(format!("is managed by {owner}")).about(desired).with_remedy(remedy)

@@ -16,6 +16,11 @@ pub fn unknown(manifests: &[Manifest], graph: &Graph, served: &Served) -> Vec<Pr
     let definitions: HashMap<GroupKind, &Manifest> =
         manifests.iter().filter_map(|crd| Some((catalog::defined_kind(crd)?, crd))).collect();
     let installs_definitions = manifests.iter().any(may_create_definitions);
+    let aggregated: Vec<_> = manifests
+        .iter()
+        .filter(|manifest| manifest.id.kind.is("APIService"))
+        .map(|service| service.body.text("spec.group"))
+        .collect();
     let mut problems = Vec::new();
     for (index, manifest) in manifests.iter().enumerate() {
         let (kind, version) = (&manifest.id.kind, manifest.version());
@@ -28,9 +33,9 @@ pub fn unknown(manifests: &[Manifest], graph: &Graph, served: &Served) -> Vec<Pr
             _ => continue,
         };
         // An operator, an APIService or whatever the user put first may add the kind as it starts.
-        let may_bring =
-            |rule: &Rule| rule.is_declared() || matches!(rule, Rule::Controller | Rule::Admission);
+        let may_bring = |rule: &Rule| rule.is_declared() || *rule == Rule::Controller;
         let expected = installs_definitions
+            || aggregated.contains(&Some(&*kind.group))
             || graph.needs[index].iter().any(|edge| may_bring(&edge.reason.rule));
         let (message, remedy) = match (definitions.get(kind), other) {
             (Some(crd), _) if crd.body.items("spec.versions").iter().any(|one| one["name"] == version && one.is_true("served")) => continue,

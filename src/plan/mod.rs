@@ -105,7 +105,14 @@ impl Plan {
                 // What was observed is about to be swept away.
                 Action::DecideLater
             } else {
-                decider.decide(manifest, digest, inventory.objects.get(id), observed.presence(id))
+                match decider.decide(manifest, digest, &inventory.objects, observed.presence(id)) {
+                    Action::Repair
+                        if app.ignore_drift.iter().any(|pattern| pattern.matches(id)) =>
+                    {
+                        Action::Keep
+                    }
+                    action => action,
+                }
             };
             Step { action, digest, ceded }
         };

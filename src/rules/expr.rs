@@ -57,16 +57,17 @@ impl Expr {
         self.evaluate(variables) == Some(cel::Value::Bool(true))
     }
 
-    /// The string that the expression gives, or the strings of its list.
+    /// The string that the expression gives, or the strings in its lists.
     pub fn texts(&self, variables: &Variables<'_>) -> Vec<String> {
-        let text = |value: &cel::Value| match value {
-            cel::Value::String(text) if !text.is_empty() => Some(text.to_string()),
-            _ => None,
-        };
-        match self.evaluate(variables) {
-            Some(cel::Value::List(items)) => items.iter().filter_map(text).collect(),
-            one => one.iter().filter_map(text).collect(),
-        }
+        self.evaluate(variables).iter().flat_map(texts).collect()
+    }
+}
+
+fn texts(value: &cel::Value) -> Vec<String> {
+    match value {
+        cel::Value::String(text) if !text.is_empty() => vec![text.to_string()],
+        cel::Value::List(items) => items.iter().flat_map(texts).collect(),
+        _ => Vec::new(),
     }
 }
 

@@ -49,7 +49,9 @@ pub struct Entry {
 }
 
 /// What one object needs of another.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(rename_all = "camelCase")]
 pub enum Need {
     #[default]
@@ -92,6 +94,8 @@ pub struct Reference {
     /// The field holds `host:port` pairs instead of a name.
     pub hosts: bool,
     pub any_namespace: bool,
+    /// With `names`: the namespaces to look in.
+    pub namespaces: Option<Expr>,
     pub when: Option<Expr>,
     #[serde(rename = "where")]
     pub filter: Option<Expr>,
@@ -199,7 +203,10 @@ impl Pack {
         let mut all: Vec<Option<&Expr>> = Vec::new();
         let in_rules = self.rules.iter().flat_map(|entry| &entry.references);
         for reference in self.fragments.values().flatten().chain(in_rules) {
-            all.extend([&reference.names, &reference.when, &reference.filter].map(Option::as_ref));
+            all.extend(
+                [&reference.names, &reference.namespaces, &reference.when, &reference.filter]
+                    .map(Option::as_ref),
+            );
         }
         for entry in &self.rules {
             for product in &entry.products {

@@ -147,6 +147,14 @@ impl Rules {
         self.of(kind)?.readiness.as_ref()
     }
 
+    pub fn data_kinds(&self) -> Vec<&GroupKind> {
+        self.kinds
+            .iter()
+            .filter(|(_, rules)| rules.holds_data.is_some())
+            .map(|(kind, _)| kind)
+            .collect()
+    }
+
     /// What is lost with an object, if it holds data.
     pub fn data_in(&self, object: &Manifest) -> Option<&str> {
         let data = self.of(&object.id.kind)?.holds_data.as_ref()?;

@@ -249,3 +249,43 @@ fn a_user_confined_to_namespaces_can_sync_them() {
     world.sync(&["--state-namespace", "$NS"]).succeeds();
     world.assert_converged(&["--state-namespace", "$NS"]);
 }
+
+#[test]
+fn a_change_of_strategy_goes_through_and_drift_can_be_ignored() {
+    let world = World::shared();
+    world.declare(&[&deployment("web", "", ""), &config_map("tuned", "mode: initial")]);
+    world.sync(&[]).succeeds();
+    world.change("ConfigMap/$NS/tuned", json!({"data": {"mode": "tuned"}}));
+    world.repository.write(".toposync.yaml", "ignoreDrift: [ConfigMap/tuned]");
+    world.declare(&[
+        &deployment("web", "", "").replacen("spec: {", "spec: {strategy: {type: Recreate}, ", 1),
+        &config_map("tuned", "mode: initial"),
+    ]);
+    world.sync(&["--dry-run"]).succeeds();
+    world.sync(&[]).succeeds().says("1 updated, 1 unchanged");
+    assert_eq!(world.object("Deployment/$NS/web")["spec"]["strategy"], json!({"type": "Recreate"}));
+    world.assert_converged(&[]);
+}
+
+#[test]
+fn a_field_that_a_crd_gains_in_the_same_commit_is_accepted() {
+    let world = World::alone();
+    // The larger the schemas, the longer the server takes to switch to the new ones.
+    let version = |extra: usize| {
+        let fields: String =
+            (0..300 + extra).map(|index| format!("f{index}: {{type: string}}, ")).collect();
+        let pair = format!(
+            "{}\n---\n{}",
+            thing_crd("Namespaced", &format!("{{type: object, properties: {{{fields}}}}}")),
+            thing("a", &format!("f{}: x", 299 + extra))
+        );
+        (0..8)
+            .map(|group| pair.replace("$NS.example", &format!("g{group}.example")))
+            .collect::<Vec<_>>()
+            .join("\n---\n")
+    };
+    for extra in 0..2 {
+        world.declare(&[&version(extra)]);
+        world.sync(&["--no-wait"]).succeeds();
+    }
+}

@@ -142,3 +142,48 @@ fn a_damaged_or_newer_inventory_is_refused_and_nothing_is_pruned() {
     }
     assert_eq!(world.writes().len(), writes);
 }
+
+#[test]
+fn an_operators_stack_survives_a_kill_at_every_stage_of_its_teardown() {
+    let world = World::alone();
+    let _operator = world.widgets(&world.fill("Deployment/$NS-own/widget-operator"));
+    let stack = [widget_stack(), widget("a", ""), widget("b", "")].join("\n---\n");
+    world.declare(&[&namespace("$NS-own"), &in_own_namespace(&stack)]);
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..2 {
+        kill_after(world.start_sync(&[]), random.usize(4..20));
+        world.hasten_lock_expiry();
+    }
+    world.sync(&[]).succeeds();
+    for _ in 0..4 {
+        kill_after(world.start_teardown(&[]), random.usize(3..6));
+        world.hasten_lock_expiry();
+    }
+    world.tear_down(&[]).succeeds();
+    for id in [
+        "Namespace/$NS-own",
+        "ClusterRole/widget-operator",
+        "CustomResourceDefinition/workshops.widgets.example.com",
+    ] {
+        assert!(!world.has(id), "{id}");
+    }
+}
+
+#[test]
+fn a_sync_that_waited_for_a_teardown_does_not_undo_it() {
+    let world = World::shared();
+    world.declare(&[&config_map("a", "")]);
+    world.sync(&[]).succeeds();
+    let lease = "{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {namespace: toposync-system, name: toposync.$NS},
+                  spec: {holderIdentity: someone, leaseDurationSeconds: 600}}";
+    world.given(lease);
+    world.declare(&[&config_map("a", "changed: value")]);
+    let mut sync = world.start_sync(&[]);
+    sync.until("locked", "someone");
+    sync.signal("STOP");
+    world.delete(&world.fill("Lease/toposync-system/toposync.$NS"));
+    world.tear_down(&[]).succeeds();
+    sync.signal("CONT");
+    sync.finish().exits(4).says("was deleted while this sync waited");
+    assert!(!world.has("ConfigMap/$NS/a"));
+}

@@ -217,3 +217,56 @@ fn toposync_never_deletes_what_it_runs_on() {
         ["other"]
     );
 }
+
+#[test]
+fn data_is_guarded_however_far_from_the_object_that_takes_it_along() {
+    let world = World::alone();
+    let crd = thing_crd("Cluster", ANYTHING);
+    world.declare(&[&config_map("stays", ""), &crd, &thing("ours", "")]);
+    world.sync(&["--no-wait"]).succeeds();
+    world.given("{apiVersion: $NS.example.com/v1, kind: Thing, metadata: {name: theirs}}");
+    for name in ["ours", "theirs"] {
+        let uid = &world.object(&format!("Thing/{name}"))["metadata"]["uid"];
+        let owner = format!(
+            "ownerReferences: [{{apiVersion: $NS.example.com/v1, kind: Thing, name: {name}, uid: {uid}}}]"
+        );
+        world.given(&with_metadata(&claim(name, "none"), &owner));
+    }
+    world.declare(&[&config_map("stays", "")]);
+    let output = world.sync(&["--allow", "foreign"]);
+    output
+        .exits(4)
+        .says(&world.fill("Thing/ours: deleting it takes along PersistentVolumeClaim/$NS/ours"));
+    output.says(&world.fill("takes along the data in PersistentVolumeClaim/$NS/theirs"));
+
+    // A kind that is not served is not a kind without objects.
+    world.given(&crd.replace("served: true", "served: false"));
+    sandbox::wait_until("the kind is not served", || {
+        !world
+            .kubectl()
+            .args(["get", "--raw", &world.fill("/apis/$NS.example.com/v1")])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    });
+    world.tear_down(&["--allow", "data,foreign"]).exits(3).says("serves no version");
+    assert!(world.deletes().is_empty());
+}
+
+#[test]
+fn a_hold_that_stands_does_not_blunt_the_mass_guard() {
+    let world = World::shared();
+    let maps = |count: usize| {
+        (0..count)
+            .map(|index| config_map(&format!("map-{index}"), ""))
+            .collect::<Vec<_>>()
+            .join("\n---\n")
+    };
+    world.declare(&[&maps(30), &annotated(&claim("held", "none"), "toposync.dev/wait: never")]);
+    world.sync(&[]).succeeds();
+    world.declare(&[&maps(16)]);
+    world.sync(&[]).exits(4).says("14 deleted");
+    world.declare(&[&maps(2)]);
+    world.sync(&[]).exits(4).says("15 of the app's 17 objects would be deleted");
+}

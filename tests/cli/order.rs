@@ -43,8 +43,25 @@ fn a_token_secret_follows_its_account_and_the_token_is_no_drift() {
         "kubernetes.io/service-account.name: robot",
     );
     world.declare(&[&token, &object("v1", "ServiceAccount", "robot", "secrets: [{name: token}]")]);
-    world.sync(&[]).succeeds().never_says("cycle");
-    world.assert_applied_in_order(&["ServiceAccount/$NS/robot", "Secret/$NS/token"]);
+    // While a quota refuses the account, its token is not applied.
+    world.given(&object(
+        "v1",
+        "ResourceQuota",
+        "none",
+        "spec: {hard: {count/serviceaccounts: '0'}}",
+    ));
+    world.wait_for(&world.fill("ResourceQuota/$NS/none"), |quota| {
+        quota["status"]["used"].is_object()
+    });
+    world.sync(&[]).exits(3);
+    assert!(world.writes_to("Secret/$NS/token").is_empty());
+    world.change(
+        "ResourceQuota/$NS/none",
+        serde_json::json!({"spec": {"hard": {"count/serviceaccounts": "9"}}}),
+    );
+    sandbox::wait_until("the quota lets the account in", || {
+        world.sync(&[]).never_says("cycle").code == Some(0)
+    });
     world.wait_for(&world.fill("Secret/$NS/token"), |secret| secret["data"]["token"].is_string());
     world.assert_converged(&[]);
 }
@@ -134,4 +151,15 @@ fn every_run_respects_every_edge() {
             );
         }
     }
+}
+
+#[test]
+fn an_operator_that_needs_its_own_resource_to_start_gets_it_in_the_end() {
+    let world = World::alone();
+    let needy = format!(
+        "      labels: {{ app: widget-operator }}\n      annotations: {{{}}}\n",
+        requires("Workshop/$NS/main")
+    );
+    world.declare(&[&widget_stack().replace("      labels: { app: widget-operator }\n", &needy)]);
+    world.sync(&[]).succeeds().says("its resources are applied anyway");
 }

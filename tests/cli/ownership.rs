@@ -115,3 +115,31 @@ fn a_pinned_app_writes_to_no_other_cluster() {
     world.sync(&["--cluster-id", &uid]).succeeds();
     world.run(&["status", "--state-namespace", "$NS"]).succeeds().says(&uid).says("No apps.");
 }
+
+#[test]
+fn a_namesake_app_or_a_changed_kubeconfig_moves_nothing() {
+    let world = World::shared();
+    world.declare(&[&config_map("a", "").replace("namespace: $NS, ", "")]);
+    world.sync(&[]).succeeds();
+    world.sync(&["--state-namespace", "$NS"]).exits(4).says("with another inventory");
+    world
+        .run(&["sync", ".", "--app", "$NS"])
+        .exits(2)
+        .says("the kubeconfig's context now says default");
+    assert_eq!(world.writes_to("ConfigMap/$NS/a").len(), 1);
+}
+
+#[test]
+fn an_adoption_that_fails_leaves_the_object_to_its_tool() {
+    let world = World::shared();
+    let frozen = |value: &str| {
+        object("v1", "ConfigMap", "frozen", &format!("immutable: true, data: {{a: {value}}}"))
+    };
+    world.apply_as(
+        "helm",
+        &world.fill(&annotated(&frozen("theirs"), "meta.helm.sh/release-name: chart")),
+    );
+    world.declare(&[&frozen("ours")]);
+    world.sync(&["--adopt"]).exits(3).says("immutable");
+    assert!(world.writes_to("ConfigMap/$NS/frozen").is_empty());
+}

@@ -190,6 +190,7 @@ fn a_hashed_config_map_goes_only_after_the_rollout_that_stopped_using_it() {
     world.sync(&[]).succeeds();
 
     world.declare(&[&version("bbb", &requires("Secret/$NS/go"))]);
+    world.sync(&["--dry-run"]).succeeds().says(&world.fill("delete   ConfigMap/$NS/web-aaa"));
     world.sync(&["--no-wait"]).succeeds().says(
         &world.fill(
             "ConfigMap/$NS/web-aaa: has left the source, and is pruned once all else is ready",
@@ -345,4 +346,16 @@ fn a_job_that_its_time_to_live_removed_runs_again_only_when_it_changes() {
     world.wait_gone(&world.fill("Job/$NS/once"));
     world.sync(&[]).succeeds().says("its outcome is unknown");
     assert_eq!(world.writes_to("Job/$NS/once").len(), 2);
+}
+
+#[test]
+fn a_job_that_is_deleted_before_it_finishes_has_failed_and_runs_again() {
+    let world = World::shared();
+    world.declare(&[&job("migrate", &requires("Secret/$NS/go"), "ttlSecondsAfterFinished: 600")]);
+    let mut run = world.start_sync(&[]);
+    run.until("waiting", "has not completed");
+    world.delete(&world.fill("Job/$NS/migrate"));
+    run.finish().exits(3).says("deleted before it finished");
+    world.given(&secret("go", ""));
+    world.sync(&[]).succeeds().says("1 created");
 }

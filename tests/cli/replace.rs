@@ -69,3 +69,45 @@ fn a_dry_run_stores_nothing_and_says_what_the_server_could_not_check() {
     world.sync(&["--dry-run"]).exits(3).says("dta");
     assert!(world.writes().is_empty());
 }
+
+#[test]
+fn nothing_is_deleted_that_is_not_the_apps_is_in_use_or_could_not_be_created_again() {
+    let world = World::shared();
+    let frozen = |name: &str, value: &str| {
+        annotated(
+            &object("v1", "ConfigMap", name, &format!("immutable: true, data: {{a: {value}}}")),
+            OPT_IN,
+        )
+    };
+    let unbound =
+        |manifest: &str| annotated(manifest, &format!("toposync.dev/wait: never, {OPT_IN}"));
+    let user = unbound(&deployment(
+        "user",
+        "",
+        "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]",
+    ));
+    world.given(&frozen("theirs", "one"));
+    world.declare(&[&unbound(&claim("data", "one")), &user, &frozen("ours", "one")]);
+    world.sync(&[]).succeeds();
+    sandbox::wait_until("the pod exists", || !world.list("Pod", Some(&world.name)).is_empty());
+
+    world.declare(&[
+        &unbound(&claim("data", "two")),
+        &user,
+        &frozen("ours", "one"),
+        &frozen("theirs", "two"),
+    ]);
+    world
+        .sync(&["--allow", "data"])
+        .exits(4)
+        .says("uses it, so it could not finish terminating")
+        .says("this app did not create it");
+
+    world.given(&object("v1", "ResourceQuota", "none", "spec: {hard: {configmaps: '0'}}"));
+    world.wait_for(&world.fill("ResourceQuota/$NS/none"), |quota| {
+        quota["status"]["used"].is_object()
+    });
+    world.declare(&[&unbound(&claim("data", "one")), &user, &frozen("ours", "two")]);
+    world.sync(&[]).exits(3).says("exceeded quota");
+    assert!(world.deletes().is_empty());
+}

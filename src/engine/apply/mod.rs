@@ -211,6 +211,7 @@ impl<'a, 'r> Run<'a, 'r> {
                 }
                 _ = tick.tick() => {
                     self.tell_waits();
+                    self.stop_waiting_for_stalled_operators();
                     if self.setup.lock.is_some_and(Lock::is_lost) || self.is_hopeless() {
                         return Some(Outcome::Failed);
                     }

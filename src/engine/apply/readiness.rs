@@ -21,6 +21,9 @@ use crate::rules::format::Pause;
 /// How long an object of an unknown kind gets to report a status.
 const GRACE: Duration = Duration::from_secs(3);
 
+/// An operator may itself be waiting for one of its resources, so they wait for it only this long.
+const OPERATOR_PATIENCE: Duration = Duration::from_secs(30);
+
 enum Verdict {
     Ready(Option<&'static str>),
     /// Nobody waits for it, so it is done without being ready.
@@ -128,6 +131,20 @@ impl Run<'_, '_> {
         }
     }
 
+    pub(super) fn stop_waiting_for_stalled_operators(&mut self) {
+        for node in self.waits.lasting(OPERATOR_PATIENCE).collect::<Vec<_>>() {
+            if self.nodes[node].state == State::AwaitingReadiness
+                && self.schedule.stop_waiting_for_operator(node)
+            {
+                let message = format!(
+                    "this operator is not ready after {} s, so its resources are applied anyway, in case it needs one",
+                    OPERATOR_PATIENCE.as_secs()
+                );
+                self.setup.session.emit(Event::Warning(self.problem(node, message)));
+            }
+        }
+    }
+
     fn wait_for(&mut self, node: usize, id: &ObjectId, reason: &str) {
         let trouble =
             self.tracker.trouble(id).map(|error| format!("; it cannot be watched: {error}"));
@@ -185,6 +202,13 @@ impl Run<'_, '_> {
         if let (None, Some(outcome)) = (entry.outcome, last.and_then(JobOutcome::of)) {
             entry.outcome = Some(outcome);
             self.checkpoint = true;
+        }
+        if entry.outcome.is_none()
+            && last.is_some_and(|last| last.is_terminating() || self.tracker.get(id).is_none())
+        {
+            // With no digest on record, the next sync runs it again.
+            entry.digest = None;
+            return Some(Verdict::Fail("the Job was deleted before it finished".into()));
         }
         match (entry.outcome, self.tracker.get(id)) {
             (Some(JobOutcome::Complete), _) => Some(Verdict::Ready(None)),

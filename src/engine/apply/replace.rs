@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::write::{WriteError, Writer};
-use crate::cluster::{ApiError, Resource};
+use crate::cluster::{ApiError, Filter, Resource};
+use crate::engine::observe;
+use crate::json::Fields;
 use crate::live::Live;
-use crate::manifest::Manifest;
+use crate::manifest::{Manifest, ObjectId};
 use crate::names;
 use crate::plan::removal::{census, marks};
 use crate::plan::{self, Action, Step};
@@ -47,6 +49,8 @@ impl Writer<'_> {
         &self,
         resource: &Resource,
         manifest: &Manifest,
+        action: &Action,
+        body: &Value,
     ) -> Result<Option<Live>, WriteError> {
         let Some(object) = self.cluster.get(resource, &manifest.id).await? else { return Ok(None) };
         let live = Live::new(resource, object);
@@ -54,6 +58,13 @@ impl Writer<'_> {
             Some(
                 Problem::new("all that is in it would go with it")
                     .with_remedy("undo the change, or delete it by hand"),
+            )
+        } else if *action == Action::Adopt && !self.decider.adopt {
+            Some(Problem::new("this app did not create it").with_remedy("sync with --adopt"))
+        } else if let Some(pod) = self.pod_that_mounts(&live).await? {
+            Some(
+                Problem::new(format!("{pod} uses it, so it could not finish terminating"))
+                    .with_remedy("scale that pod's workload to 0 first"),
             )
         } else {
             match self.remover.decide_on(vec![live.clone()], &[], &BTreeSet::new()).await {
@@ -69,8 +80,35 @@ impl Writer<'_> {
                 );
                 Err(WriteError::Held(Problem { message, ..problem }.about(manifest)))
             }
-            None => Ok(Some(live)),
+            // Admission judges only what validation has passed, so it has not seen this body yet.
+            None => Ok(self
+                .cluster
+                .check_creation(resource, &manifest.id, body)
+                .await
+                .map(|()| Some(live))?),
         }
+    }
+
+    async fn pod_that_mounts(&self, claim: &Live) -> Result<Option<ObjectId>, ApiError> {
+        if !claim.id().kind.is("PersistentVolumeClaim") {
+            return Ok(None);
+        }
+        let pods = observe::list_in(
+            self.cluster,
+            &Resource::v1("Pod", "pods", true),
+            claim.id().namespace().into_iter().collect(),
+            Filter::All,
+        )
+        .await;
+        let mounts = |pod: &Live| {
+            pod.body().items("spec.volumes").iter().any(|volume| {
+                volume.text("persistentVolumeClaim.claimName") == Some(&claim.id().name)
+            })
+        };
+        Ok(observe::unless_forbidden(pods)?
+            .iter()
+            .find(|pod| !pod.is_terminating() && mounts(pod))
+            .map(|pod| pod.id().clone()))
     }
 
     /// Deletes an object so that it can be created afresh. Returns it if it lingers.
@@ -78,8 +116,12 @@ impl Writer<'_> {
         &self,
         resource: &Resource,
         manifest: &Manifest,
+        action: &Action,
+        body: &Value,
     ) -> Result<Option<Live>, WriteError> {
-        let Some(live) = self.replaceable(resource, manifest).await? else { return Ok(None) };
+        let Some(live) = self.replaceable(resource, manifest, action, body).await? else {
+            return Ok(None);
+        };
         let lingering =
             self.cluster.delete(resource, &manifest.id, json!({"uid": live.uid()})).await?;
         Ok(lingering.map(|object| Live::new(resource, object)))
@@ -121,11 +163,15 @@ impl Writer<'_> {
             None
         };
         let note = live.and_then(|live| super::write::takeover_note(&live, &body, step));
-        match self.apply(&resource, manifest, body, true).await {
-            Err(error) if is_called_for(manifest, &error) => {
-                self.replaceable(&resource, manifest).await.map(|_| Rehearsal::Replaced)
+        match self.apply(&resource, manifest, body.clone(), true).await {
+            Err(error) if is_called_for(manifest, &error) => self
+                .replaceable(&resource, manifest, &step.action, &body)
+                .await
+                .map(|_| Rehearsal::Replaced),
+            Err(error) if super::write::strategy_patch(&error, &body).is_none() => {
+                Err(error.into())
             }
-            result => Ok(result.map(|_| Rehearsal::Accepted(note))?),
+            _ => Ok(Rehearsal::Accepted(note)),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! One attempt at bringing one object to its desired state.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::replace;
@@ -9,7 +11,7 @@ use crate::engine::removal::Remover;
 use crate::inventory::Entry;
 use crate::json::{self, Fields};
 use crate::live::{Live, Presence, managed, ownership};
-use crate::manifest::{Manifest, normalize};
+use crate::manifest::{Manifest, ObjectId, normalize};
 use crate::names;
 use crate::plan::{self, Action, Decider, Step};
 use crate::problem::Problem;
@@ -30,8 +32,8 @@ pub struct Task<'a> {
     pub manifest: &'a Manifest,
     pub step: &'a Step,
     pub action: Action,
-    /// The record from before this run.
-    pub entry: Option<&'a Entry>,
+    /// The inventory's entries from before this run.
+    pub recorded: &'a BTreeMap<ObjectId, Entry>,
     /// Set for the first of the two writes of a paused creation.
     pub pause: Option<&'a Pause>,
 }
@@ -48,7 +50,9 @@ pub struct Written {
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
-    #[error("the cluster does not serve its kind at this version yet")]
+    #[error(
+        "the cluster does not serve its kind at this version yet; if nothing is about to install it, check `apiVersion` and `kind`"
+    )]
     NotServed,
     #[error("its API group does not answer: {0}")]
     GroupDown(ApiError),
@@ -63,12 +67,12 @@ pub enum WriteError {
 
 impl Writer<'_> {
     pub async fn write(self, task: Task<'_>) -> Result<Written, WriteError> {
-        let Task { manifest, step, mut action, entry, pause } = task;
+        let Task { manifest, step, mut action, recorded, pause } = task;
         let resource = self.resource(manifest).await?;
         if action == Action::DecideLater {
             let presence =
                 Presence::of(&resource, Ok(self.cluster.get(&resource, &manifest.id).await?));
-            action = self.decider.decide(manifest, step.digest, entry, &presence);
+            action = self.decider.decide(manifest, step.digest, recorded, &presence);
             if !action.may_write()
                 || action == Action::Recreate
                 || (pause.is_some() && action != Action::Create)
@@ -89,15 +93,27 @@ impl Writer<'_> {
             json::insert(&mut body, "metadata.annotations", names::PAUSED, "true");
         }
         let mut warnings = Vec::new();
-        if action == Action::Adopt {
-            warnings.extend(self.take_over(&resource, manifest, step, &body).await?);
-        }
-        if !step.ceded.is_empty() {
-            self.cede(&resource, manifest, step, &body).await?;
-        }
-        let applied = match self.apply(&resource, manifest, body, false).await {
+        let applying = async {
+            if action == Action::Adopt {
+                warnings.extend(self.take_over(&resource, manifest, step, &body).await?);
+            }
+            if !step.ceded.is_empty() {
+                self.cede(&resource, manifest, step, &body).await?;
+            }
+            match self.apply(&resource, manifest, body.clone(), false).await {
+                Err(error) => match strategy_patch(&error, &body) {
+                    Some(patch) => {
+                        self.cluster.patch(&resource, &manifest.id, &patch).await?;
+                        self.apply(&resource, manifest, body.clone(), false).await
+                    }
+                    None => Err(error),
+                },
+                applied => applied,
+            }
+        };
+        let applied = match applying.await {
             Err(error) if replace::is_called_for(manifest, &error) => {
-                let live = self.make_way(&resource, manifest).await?;
+                let live = self.make_way(&resource, manifest, &action, &body).await?;
                 return Ok(Written {
                     action: Action::Recreate,
                     resource,
@@ -169,7 +185,14 @@ impl Writer<'_> {
     ) -> Result<Option<String>, ApiError> {
         let Some(live) = self.cluster.get(resource, &manifest.id).await? else { return Ok(None) };
         let Some(patch) = ownership::takeover_patch(&live) else { return Ok(None) };
-        self.cluster.patch(resource, &manifest.id, &patch).await?;
+        // The earlier tool keeps an object that toposync could not apply. Other faults may come from
+        // the very fields that the takeover lets the apply remove.
+        match self.apply(resource, manifest, body.clone(), true).await {
+            Err(error) if error.is_about_immutable_fields() || error.code() != Some(422) => {
+                return Err(error);
+            }
+            _ => self.cluster.patch(resource, &manifest.id, &patch).await?,
+        };
         Ok(takeover_note(&live, body, step))
     }
 
@@ -208,4 +231,15 @@ pub(super) fn takeover_note(live: &Value, body: &Value, step: &Step) -> Option<S
     (!lost.is_empty()).then(|| {
         format!("adopting it removes what its manifest does not have: {}", some_of(lost, 10))
     })
+}
+
+/// The server fills in `rollingUpdate`, which then has no owner for an apply to remove it by. So
+/// a change to another strategy takes this merge patch first.
+pub(super) fn strategy_patch(error: &ApiError, body: &Value) -> Option<Value> {
+    let [(field, _)] = error.causes().collect::<Vec<_>>()[..] else { return None };
+    let strategy = field.strip_suffix(".rollingUpdate").filter(|_| body.at(field).is_null())?;
+    let mut patch = json!({});
+    json::insert(&mut patch, strategy, "type", body.at(strategy).text("type")?);
+    json::insert(&mut patch, strategy, "rollingUpdate", Value::Null);
+    Some(patch)
 }

@@ -1,5 +1,7 @@
 //! Starts nodes, sends their writes, and deals with the replies.
 
+use std::time::Duration;
+
 use futures::FutureExt;
 use tokio::time::Instant;
 
@@ -7,11 +9,13 @@ use super::write::{Task, WriteError, Written};
 use super::{Report, Run, State, replace};
 use crate::cluster::{ApiError, CONCURRENCY, backoff};
 use crate::engine::event::{Change, Event};
-use crate::graph::{Need, Node};
+use crate::graph::{Need, Node, Rule};
 use crate::inventory::{Entry, Lock};
 use crate::json::Fields;
 use crate::plan::{self, Action};
 use crate::problem::Problem;
+
+const SCHEMA_LAG: Duration = Duration::from_secs(10);
 
 impl Run<'_, '_> {
     /// Begins a node whose needs are met.
@@ -59,7 +63,7 @@ impl Run<'_, '_> {
                 manifest,
                 step: &setup.plan.steps[object],
                 action: self.nodes[node].action.clone(),
-                entry: setup.recorded.get(&manifest.id),
+                recorded: setup.recorded,
                 pause: match &setup.plan.graph.nodes[node] {
                     Node::Paused { pause, .. } => Some(pause),
                     _ => None,
@@ -98,7 +102,11 @@ impl Run<'_, '_> {
             Ok(written) => self.accept(node, written),
             Err(WriteError::Held(problem)) => self.enter(node, State::Held(problem)),
             Err(WriteError::Rescoped) => self.result.replan = true,
-            Err(WriteError::Api(error)) if !error.is_transient() => self.refused(node, &error),
+            Err(WriteError::Api(error))
+                if !error.is_transient() && !self.schema_may_be_stale(node) =>
+            {
+                self.refused(node, &error)
+            }
             Err(error) => {
                 let (reason, pause) = match &error {
                     WriteError::Api(error) => (self.server_text(node, error), error.retry_after()),
@@ -111,9 +119,27 @@ impl Run<'_, '_> {
         }
     }
 
+    /// A CRD that is updated stays established, while the server still uses its old schema for a moment.
+    fn schema_may_be_stale(&self, node: usize) -> bool {
+        let definitions = self.setup.plan.graph.needs[node]
+            .iter()
+            .filter(|edge| edge.reason.rule == Rule::Definition);
+        let mut updates = definitions
+            .map(|edge| &self.nodes[edge.to])
+            .filter(|definition| definition.action != Action::Create);
+        updates.any(|definition| {
+            definition.written_at.is_some_and(|written| written.elapsed() < SCHEMA_LAG)
+        })
+    }
+
     fn accept(&mut self, node: usize, written: Written) {
         let Written { action, resource, live, warnings, made_way } = written;
-        self.nodes[node].replacing |= made_way;
+        if let Some(id) = self.setup.plan.graph.nodes[node].id().filter(|_| made_way) {
+            // It counts as deleted until its successor exists.
+            self.nodes[node].replacing = true;
+            self.result.summary.count(Change::Deleted);
+            self.setup.session.emit(Event::Deleted { object: id.clone() });
+        }
         for warning in warnings {
             let warning = self.setup.mask.hide(&warning);
             if self.warned.insert(format!("{} {warning}", resource.kind)) || action == Action::Adopt
@@ -126,7 +152,10 @@ impl Run<'_, '_> {
         let Some(object) = self.setup.plan.object_of(node) else { return };
         let change = match action {
             Action::Create if object != node => Change::Paused,
-            Action::Create if self.nodes[node].replacing => Change::Replaced,
+            Action::Create if self.nodes[node].replacing => {
+                self.result.summary.discount(Change::Deleted);
+                Change::Replaced
+            }
             Action::Create => Change::Created,
             Action::Update if object == node => Change::Updated,
             Action::Repair if object == node => Change::Repaired,

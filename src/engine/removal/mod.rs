@@ -93,6 +93,22 @@ impl Remover<'_> {
         let mut found = observe::recorded(cluster, app, self.discovery, wanted).await;
         let desired_uids: HashSet<&str> =
             staying.iter().filter_map(|object| object.body.text("metadata.uid")).collect();
+        for kind in leaving
+            .iter()
+            .map(|id| &id.kind)
+            .filter(|kind| kind.built_in().is_none())
+            .collect::<BTreeSet<_>>()
+        {
+            if matches!(self.discovery.find(kind, None).await, Ok(None))
+                && !matches!(survey::is_defined(cluster, kind).await, Ok(false))
+            {
+                let message = format!(
+                    "the cluster serves no version of {kind}, so its objects cannot be read and nothing is deleted"
+                );
+                return Err(Problem::new(message)
+                    .with_remedy("make its CRD serve a version, or delete the CRD"));
+            }
+        }
         let (mut own, mut dropped) = (Vec::new(), Vec::new());
         for id in leaving {
             match found.remove(id) {
@@ -109,8 +125,7 @@ impl Remover<'_> {
                         .and_then(Presence::error)
                         .map(|error| format!(": {error}"))
                         .unwrap_or_default();
-                    let remedy =
-                        "repair its API or this user's access to it, and run the command again";
+                    let remedy = "repair its API or this user's access to it; if the API is gone for good, delete its APIService";
                     return Err(Problem::new(format!(
                         "it cannot be read, so nothing is deleted{error}"
                     ))
@@ -138,9 +153,10 @@ impl Remover<'_> {
             ))
         };
         let user = self.session.cluster().user_name().await.map_err(unreadable)?;
-        let census = survey::around(self.session.cluster(), self.discovery, &leaving, staying)
-            .await
-            .map_err(unreadable)?;
+        let census =
+            survey::around(self.session.cluster(), self.discovery, self.rules, &leaving, staying)
+                .await
+                .map_err(unreadable)?;
         let mut catalog = Catalog::offline(self.rules.scopes(), &[]);
         let all =
             leaving.iter().chain(census.objects.values()).map(|live| &live.object).chain(staying);

@@ -10,6 +10,7 @@ use crate::json::Fields;
 use crate::live::Live;
 use crate::manifest::{GroupKind, Manifest, catalog, workload};
 use crate::plan::removal::census::{self, Census};
+use crate::rules::Rules;
 
 /// Chains of owners are short, and a loop among them must end.
 const MAX_OWNER_ROUNDS: usize = 8;
@@ -17,6 +18,7 @@ const MAX_OWNER_ROUNDS: usize = 8;
 pub async fn around(
     cluster: &Cluster,
     discovery: &Discovery,
+    rules: &Rules,
     leaving: &[Live],
     staying: &[Manifest],
 ) -> Result<Census, ApiError> {
@@ -32,7 +34,6 @@ pub async fn around(
         count(cluster, discovery, &container.object, &leaving_apis, &mut census).await;
     }
 
-    // Claims that a custom resource owns go with it, whether or not a pack says that it holds data.
     let namespaces_of = |wanted: fn(&GroupKind) -> bool| -> BTreeSet<&str> {
         leaving
             .iter()
@@ -40,13 +41,12 @@ pub async fn around(
             .filter_map(|live| live.id().namespace())
             .collect()
     };
-    let claims = Resource::v1("PersistentVolumeClaim", "persistentvolumeclaims", true);
-    let owned_claims =
-        list_if_allowed(cluster, &claims, namespaces_of(|kind| kind.built_in().is_none())).await?;
-    owned_claims
-        .into_iter()
-        .filter(|claim| claim.owners().next().is_some())
-        .for_each(|claim| census.add(claim));
+    let owns_anywhere = |live: &Live| {
+        live.id().kind.is_crd()
+            || (live.id().namespace.is_none() && live.id().kind.built_in().is_none())
+    };
+    let reach = Some(namespaces_of(|_| true)).filter(|_| !leaving.iter().any(owns_anywhere));
+    find_owned_data(cluster, discovery, rules, reach, &mut census).await?;
 
     // A workload counts as ready with old pods where it is paused, or updates only on delete.
     if !staying.is_empty() {
@@ -83,6 +83,75 @@ pub async fn around(
     )
     .await;
     Ok(census)
+}
+
+/// Lists the objects that hold data and have an owner, since they go with it. `reach` is the
+/// namespaces to look in, or `None` for the whole cluster.
+async fn find_owned_data(
+    cluster: &Cluster,
+    discovery: &Discovery,
+    rules: &Rules,
+    reach: Option<BTreeSet<&str>>,
+    census: &mut Census,
+) -> Result<(), ApiError> {
+    if reach.as_ref().is_some_and(BTreeSet::is_empty) {
+        return Ok(());
+    }
+    for kind in rules.data_kinds() {
+        let Some(resource) = discovery
+            .find(kind, None)
+            .await?
+            .filter(|resource| resource.namespaced || reach.is_none())
+        else {
+            continue;
+        };
+        match observe::list_in(cluster, &resource, reach.clone().unwrap_or_default(), Filter::All)
+            .await
+        {
+            Err(error) if error.code() == Some(403) && kind.is("PersistentVolumeClaim") => {
+                census.claims_unseen = true
+            }
+            listing => observe::unless_forbidden(listing)?
+                .into_iter()
+                .filter(|live| live.owners().next().is_some())
+                .for_each(|live| census.add(live)),
+        }
+    }
+    Ok(())
+}
+
+/// Whether a kind that the cluster does not serve may still have objects, under a CRD that serves no version.
+pub async fn is_defined(cluster: &Cluster, kind: &GroupKind) -> Result<bool, ApiError> {
+    let resource = Resource::v1(
+        "CustomResourceDefinition.apiextensions.k8s.io",
+        "customresourcedefinitions",
+        false,
+    );
+    let name = |crd: Value| crd.text("metadata.name").unwrap_or_default().to_owned();
+    let names = match cluster
+        .list_metadata(&Query::new(&resource, None, Filter::All), usize::MAX, name)
+        .await
+    {
+        Err(error) if error.code() == Some(403) => return Ok(false),
+        names => names?.unwrap_or_default(),
+    };
+    for name in names
+        .iter()
+        .filter(|name| name.split_once('.').is_some_and(|(_, group)| group == &*kind.group))
+    {
+        let crd = cluster
+            .get(&resource, &resource.kind.named(None, name))
+            .await?
+            .map(|crd| Live::new(&resource, crd));
+        if crd.is_some_and(|crd| {
+            !crd.is_terminating()
+                && crd.body().condition_holds("Established")
+                && catalog::defined_kind(&crd.object).as_ref() == Some(kind)
+        }) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The contents of one Namespace or CRD as they are now.
@@ -262,28 +331,27 @@ async fn find_owners(
         }
         for (uid, found) in concurrently(lookups).await {
             match found {
-                Ok(Some(live)) if live.uid() == uid => census.add(live),
-                Ok(_) => _ = census.gone.insert(uid),
-                // An owner that cannot be read counts as a stranger.
-                Err(_) => {}
+                Some(Some(live)) if live.uid() == uid => census.add(live),
+                Some(_) => _ = census.gone.insert(uid),
+                None => {}
             }
         }
     }
 }
 
+/// `None` for an owner that cannot be looked up, which then counts as a stranger. Kubernetes
+/// does not collect the children of a kind that is no longer served either.
 async fn owner(
     cluster: &Cluster,
     discovery: &Discovery,
     reference: &Value,
     namespace: Option<&str>,
-) -> Result<Option<Live>, ApiError> {
+) -> Option<Option<Live>> {
     let text = |field| reference.text(field).unwrap_or_default();
-    let Some(resource) = discovery
+    let resource = discovery
         .find(&GroupKind::from_api_version(text("apiVersion"), text("kind")), None)
-        .await?
-    else {
-        return Ok(None);
-    };
+        .await
+        .ok()??;
     let id = resource.kind.named(namespace.filter(|_| resource.namespaced), text("name"));
-    Ok(cluster.get(&resource, &id).await?.map(|object| Live::new(&resource, object)))
+    Some(cluster.get(&resource, &id).await.ok()?.map(|object| Live::new(&resource, object)))
 }

@@ -93,7 +93,11 @@ fn many_to_many_relations_take_linearly_many_edges() {
 #[test]
 fn a_registration_goes_early_but_after_what_its_backend_needs() {
     let all = edges(&[
-        &webhook("hook", "secrets", ""),
+        &webhook(
+            "hook",
+            "secrets",
+            "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: ns}}",
+        ),
         &mounting("hook", "own"),
         &object("Secret", "own", ""),
         &object("Secret", "other", ""),
@@ -124,6 +128,7 @@ fn only_a_registration_that_would_block_its_backend_waits_for_it() {
             && waits("replicasets", "")
             && waits("deployments", "")
             && waits("'*'", elsewhere)
+            && waits("secrets", elsewhere)
     );
     assert!(
         !waits("pods", "failurePolicy: Ignore")
@@ -260,4 +265,37 @@ fn any_inferred_edge_can_be_dropped_or_weakened() {
         ),
         [""; 0]
     );
+}
+
+#[test]
+fn a_webhook_spares_what_its_backend_may_be_waiting_for() {
+    let crd = object("CustomResourceDefinition.apiextensions.k8s.io", "c", "");
+    let all = edges(&[
+        &webhook("hook", "'*'", "failurePolicy: Ignore"),
+        &mounting("hook", "made-by-the-job"),
+        &object("Job.batch", "certgen", ""),
+        &crd,
+        &deployment("web", ""),
+    ]);
+    assert_eq!(from("Job/certgen", all.clone()), [""; 0]);
+    assert_eq!(from("CustomResourceDefinition/c", all.clone()), [""; 0]);
+    assert!(from("Deployment/web", all).contains(&"=> Deployment/hook".to_owned()));
+}
+
+#[test]
+fn waves_keep_their_waits_unless_they_put_a_resource_before_its_operator() {
+    let wave = |object: String, wave: i8| {
+        annotated(&object, &format!("argocd.argoproj.io/sync-wave: '{wave}'"))
+    };
+    let kept = edges(&[
+        &mounting("first", "late"),
+        &wave(deployment("second", ""), 1),
+        &wave(object("Secret", "late", ""), 2),
+    ]);
+    assert_eq!(from("Deployment/second", kept), ["=> Deployment/first"]);
+    let weakened = edges(&[
+        &wave(object("Thing.example.com", "t", ""), -1),
+        &operator("op", "example.com", "things/status", ""),
+    ]);
+    assert!(from("Deployment/op", weakened).contains(&"-> Thing/t".to_owned()));
 }

@@ -220,7 +220,11 @@ fn the_other_packs_order_their_kinds() {
             "g",
             "gatewayClassName: c, listeners: [{tls: {certificateRefs: [{name: ca}]}}]",
         ),
-        &gateway("HTTPRoute", "r", "parentRefs: [{name: g}]"),
+        &gateway(
+            "HTTPRoute",
+            "r",
+            "parentRefs: [{name: g}], rules: [{}, {backendRefs: [{name: a}, {name: b, namespace: far}]}]",
+        ),
         &with_metadata(
             &gateway("ReferenceGrant", "allow", "from: [{kind: HTTPRoute, namespace: ns}]"),
             "namespace: far",

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use super::marks;
 use crate::json::Fields;
 use crate::live::Live;
-use crate::manifest::{Manifest, ObjectId, catalog};
+use crate::manifest::{Manifest, ObjectId, catalog, workload};
 use crate::rules::Rules;
 
 /// Owner references can form a loop.
@@ -18,6 +19,8 @@ pub struct Census {
     pub gone: HashSet<String>,
     /// The Namespaces and CRDs whose contents could not be listed, and why.
     pub uncounted: HashMap<ObjectId, String>,
+    /// The user may not list claims, so any custom resource may own one.
+    pub claims_unseen: bool,
 }
 
 impl Census {
@@ -33,15 +36,31 @@ impl Census {
         self.by_uid.contains_key(uid) || self.gone.contains(uid)
     }
 
-    /// What a Namespace or CRD would take along.
-    pub fn within<'a>(&'a self, container: &'a Manifest) -> impl Iterator<Item = &'a Live> {
+    /// What a Namespace or CRD would take along: its contents, and all that those own.
+    pub fn within(&self, container: &Manifest) -> Vec<&Live> {
         let kind = catalog::defined_kind(container);
         let namespace = container.id.kind.is("Namespace").then_some(&container.id.name);
-        let all = (kind.is_some() || namespace.is_some()).then(|| self.objects.values());
-        all.into_iter().flatten().filter(move |live| {
+        let inside = |live: &Live| {
             Some(&live.id().kind) == kind.as_ref()
                 || (namespace.is_some() && live.id().namespace.as_ref() == namespace)
-        })
+        };
+        let all = is_container(&container.id).then(|| self.objects.values());
+        all.into_iter()
+            .flatten()
+            .filter(|live| self.is_or_descends(live, &inside, MAX_GENERATIONS))
+            .collect()
+    }
+
+    fn is_or_descends(
+        &self,
+        live: &Live,
+        wanted: &impl Fn(&Live) -> bool,
+        generations_left: usize,
+    ) -> bool {
+        let mut owners = live.owners().filter_map(|uid| self.objects.get(self.by_uid.get(uid)?));
+        wanted(live)
+            || (generations_left > 0
+                && owners.any(|owner| self.is_or_descends(owner, wanted, generations_left - 1)))
     }
 }
 
@@ -50,8 +69,7 @@ pub fn is_container(id: &ObjectId) -> bool {
 }
 
 pub fn is_running(pod: &Live) -> bool {
-    !pod.is_terminating()
-        && !matches!(pod.body().text("status.phase"), Some("Succeeded" | "Failed"))
+    !pod.is_terminating() && !workload::has_finished(&pod.object)
 }
 
 /// How an object is related to the app. Labels play no part, since operators copy them.
@@ -77,6 +95,8 @@ pub enum Kin {
 pub struct Family {
     by_uid: HashMap<String, ObjectId>,
     pub generated: BTreeSet<ObjectId>,
+    /// The objects of the app for which the data guard is waived.
+    pub waived: HashSet<ObjectId>,
 }
 
 impl Family {
@@ -86,7 +106,7 @@ impl Family {
         recorded: &BTreeSet<ObjectId>,
         census: &Census,
     ) -> Self {
-        let by_uid = own
+        let by_uid: HashMap<String, ObjectId> = own
             .iter()
             .filter_map(|object| {
                 Some((object.body.text("metadata.uid")?.to_owned(), object.id.clone()))
@@ -112,9 +132,19 @@ impl Family {
                     claim_stems.contains(&(id.namespace(), stem.to_owned()))
                 })
         };
-        let found =
-            census.objects.keys().filter(|id| products.contains_key(id) || is_set_claim(id));
-        Self { by_uid, generated: found.chain(recorded).cloned().collect() }
+        // A child is noted too: once its owner's kind is gone, nothing else shows where it came from.
+        let is_child = |live: &Live| live.owners().any(|owner| by_uid.contains_key(owner));
+        let found = census
+            .objects
+            .iter()
+            .filter(|(id, live)| products.contains_key(id) || is_set_claim(id) || is_child(live));
+        let generated = found.map(|(id, _)| id).chain(recorded).cloned().collect();
+        let waived = own
+            .iter()
+            .filter(|object| marks::waives_data_guard(&object.body))
+            .map(|object| object.id.clone())
+            .collect();
+        Self { by_uid, generated, waived }
     }
 
     pub fn own(&self, uid: &str) -> Option<&ObjectId> {
@@ -151,9 +181,8 @@ impl Family {
         // An object lasts as long as any one of its owners.
         match live.owners().map(of_owner).max() {
             _ if live.is_terminating() => Kin::Garbage,
-            Some(kin) => kin,
-            None if self.generated.contains(live.id()) => Kin::Generated,
-            None => Kin::Foreign,
+            Some(Kin::Foreign) | None if self.generated.contains(live.id()) => Kin::Generated,
+            kin => kin.unwrap_or(Kin::Foreign),
         }
     }
 }

@@ -16,6 +16,24 @@ const SYSTEM_NAMESPACES: &[&str] = &["default", "kube-system", "kube-public", "k
 /// Up to this many prunes are never a mass deletion.
 const MASS_FLOOR: usize = 10;
 
+/// A guard that `--allow` can waive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Guard {
+    Data,
+    Foreign,
+    Mass,
+}
+
+impl Guard {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Data => "data",
+            Self::Foreign => "foreign",
+            Self::Mass => "mass",
+        }
+    }
+}
+
 /// The guards that the user has waived.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Allow {
@@ -44,11 +62,11 @@ pub struct Guards<'a> {
     pub scale: Option<Scale>,
 }
 
-/// A guard's name for `--allow`, and what would be lost.
-type Objection = (&'static str, String);
+/// A guard, and what would be lost.
+type Objection = (Guard, String);
 
 impl Guards<'_> {
-    /// Turns `Fate::Delete` into a hold wherever a guard objects.
+    /// Turns `Fate::Delete` into a hold wherever a guard objects. Returns the guards that did.
     pub(super) fn apply(
         &self,
         leaving: &[Live],
@@ -56,7 +74,7 @@ impl Guards<'_> {
         family: &Family,
         own: &[Manifest],
         fates: &mut HashMap<ObjectId, Fate>,
-    ) {
+    ) -> BTreeSet<Guard> {
         let doomed: Vec<&Live> = leaving
             .iter()
             .filter(|live| fates[live.id()] == Fate::Delete && !live.is_terminating())
@@ -74,19 +92,29 @@ impl Guards<'_> {
                 owned_data.entry(root).or_default().push(live.id());
             }
         }
+        let mut objecting = BTreeSet::new();
         for live in doomed {
             let object = &live.object;
             let mut objections = self.about_contents(object, census, family);
             objections.extend(
                 self.about_data(object, owned_data.get(&object.id).map_or(&[], Vec::as_slice)),
             );
+            if census.claims_unseen
+                && object.id.kind.built_in().is_none()
+                && self.guards_data_of(object)
+            {
+                objections
+                    .push((Guard::Data, "it may own claims, which this user cannot list".into()));
+            }
             objections.extend(mass.clone());
+            objecting.extend(objections.iter().map(|(guard, _)| *guard));
             if let Some(problem) =
                 self.about_self(object, &lifelines).or_else(|| self.hold(&object.id, &objections))
             {
                 fates.insert(object.id.clone(), Fate::Hold(problem));
             }
         }
+        objecting
     }
 
     /// The hold for a Namespace or CRD on account of what is in it now.
@@ -100,9 +128,10 @@ impl Guards<'_> {
     }
 
     fn hold(&self, id: &ObjectId, objections: &[Objection]) -> Option<Problem> {
-        let guards =
-            Vec::from_iter(objections.iter().map(|(guard, _)| *guard).collect::<BTreeSet<_>>())
-                .join(",");
+        let guards = Vec::from_iter(
+            objections.iter().map(|(guard, _)| guard.name()).collect::<BTreeSet<_>>(),
+        )
+        .join(",");
         let losses: Vec<&str> = objections.iter().map(|(_, loss)| loss.as_str()).collect();
         (!objections.is_empty())
             .then(|| Problem::new(losses.join("; ")).on(id).with_remedy(self.go_ahead(&guards)))
@@ -112,7 +141,7 @@ impl Guards<'_> {
         format!("to go ahead: {} --allow {guards}", self.command)
     }
 
-    pub fn mass(&self, doomed: usize) -> Option<Objection> {
+    fn mass(&self, doomed: usize) -> Option<Objection> {
         let scale = self.scale.filter(|_| !self.allow.mass)?;
         let loss = match scale.source_is_empty {
             true => format!("the source is empty, so {} would be deleted", count(doomed, "object")),
@@ -122,7 +151,7 @@ impl Guards<'_> {
             ),
         };
         (scale.source_is_empty || (doomed > MASS_FLOOR && 2 * doomed > scale.app_size))
-            .then_some(("mass", loss))
+            .then_some((Guard::Mass, loss))
     }
 
     fn guards_data_of(&self, object: &Manifest) -> bool {
@@ -138,7 +167,7 @@ impl Guards<'_> {
                 format!("deleting it takes along {}, with the data there", some_of(owned, 3))
             }
         };
-        Some(("data", loss))
+        Some((Guard::Data, loss))
     }
 
     fn about_contents(
@@ -151,20 +180,28 @@ impl Guards<'_> {
         for live in census.within(container) {
             let kin = family.kin(live, census, self.rules);
             foreign.extend((kin == Kin::Foreign).then_some(live.id()));
+            let unguarded = match &kin {
+                Kin::Descendant { root, through_pod } => {
+                    *through_pod || family.waived.contains(root)
+                }
+                other => !matches!(other, Kin::Foreign | Kin::Generated),
+            };
             data.extend(
-                (matches!(kin, Kin::Foreign | Kin::Generated)
-                    && self.rules.data_in(&live.object).is_some())
-                .then_some(live.id()),
+                (!unguarded && self.rules.data_in(&live.object).is_some()).then_some(live.id()),
             );
         }
         let mut objections = Vec::new();
-        if let Some(reason) = census.uncounted.get(&container.id).filter(|_| !self.allow.foreign) {
-            objections
-                .push(("foreign", format!("what it would take along cannot be counted: {reason}")));
+        if let Some(reason) = census.uncounted.get(&container.id) {
+            let uncounted =
+                (Guard::Foreign, format!("what it would take along cannot be counted: {reason}"));
+            objections.extend(Some(uncounted).filter(|_| !self.allow.foreign));
+            objections.extend(
+                self.guards_data_of(container).then(|| (Guard::Data, "it may hold data".into())),
+            );
         }
         if !foreign.is_empty() && !self.allow.foreign {
             objections.push((
-                "foreign",
+                Guard::Foreign,
                 format!(
                     "deleting it takes along {} of others: {}",
                     count(foreign.len(), "object"),
@@ -174,7 +211,7 @@ impl Guards<'_> {
         }
         if !data.is_empty() && self.guards_data_of(container) {
             objections.push((
-                "data",
+                Guard::Data,
                 format!("deleting it takes along the data in {}", some_of(&data, 3)),
             ));
         }
@@ -244,8 +281,10 @@ impl Guards<'_> {
             }
             _ => return None,
         };
-        let remedy =
-            format!("annotate it with `{}: never` to keep it, or delete it by hand", names::PRUNE);
+        let remedy = format!(
+            "keep it with `kubectl annotate ... {}=never`, or delete it by hand",
+            names::PRUNE
+        );
         Some(
             Problem::new(format!("it is {what}, which toposync never deletes"))
                 .on(&object.id)

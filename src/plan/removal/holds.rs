@@ -6,7 +6,7 @@ use super::guards::Guards;
 use super::{Bystander, Fate, order};
 use crate::graph::{Edge, Graph, Node, Rule};
 use crate::json::Fields;
-use crate::manifest::Manifest;
+use crate::manifest::{Manifest, workload};
 use crate::names;
 use crate::problem::Problem;
 
@@ -43,7 +43,7 @@ pub(super) fn spread(
         for edge in &graph.needs[node] {
             // An object that is merely held will be deleted one day, and then needs all of it.
             let binds = if stays[node] {
-                binds(graph, edge, &stays)
+                binds(graph, edge, &stays, &objects[node])
             } else {
                 edge.reason.rule != Rule::Wave
             };
@@ -63,7 +63,7 @@ pub(super) fn spread(
                 (Fate::Delete, _, Some(Bystander::Foreign)) if !guards.allow.foreign => Fate::Hold(problem.with_remedy(guards.go_ahead("foreign"))),
                 (Fate::Delete, _, Some(Bystander::Foreign)) => Fate::Hold(problem.with_remedy(format!("delete {holder} first, while its operator runs"))),
                 (Fate::Delete, ..) if stays[node] => Fate::Hold(problem.with_remedy(format!(
-                    "remove that need, or annotate this object with `{}: never` to keep it; if the need is not real, see `{}`",
+                    "remove that need, or keep this object with `kubectl annotate ... {}=never`; if the need is not real, see `{}`",
                     names::PRUNE,
                     names::DROP_NEEDS
                 ))),
@@ -85,8 +85,13 @@ fn targets<'a>(graph: &'a Graph, edge: &'a Edge) -> impl Iterator<Item = &'a Edg
 
 /// Whether an object that stays for good would break without the edge's target. Taking a grant,
 /// a quota or a webhook away from it is a change like any other.
-fn binds(graph: &Graph, edge: &Edge, stays: &[bool]) -> bool {
+fn binds(graph: &Graph, edge: &Edge, stays: &[bool], object: &Manifest) -> bool {
     match edge.reason.rule {
+        Rule::Reference(_) | Rule::Product(_) | Rule::DependsOn
+            if workload::has_finished(object) =>
+        {
+            false
+        }
         Rule::Namespace | Rule::Definition | Rule::DependsOn | Rule::Convention => true,
         Rule::Reference(_) => !edge.reason.soft,
         // One operator or producer is enough, so a replacement frees the old one.

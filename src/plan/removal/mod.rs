@@ -11,11 +11,12 @@ mod tests;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use census::{Census, Family, Kin};
-use guards::Guards;
+use guards::{Guard, Guards};
 
 use crate::graph::overrides::Override;
 use crate::graph::{self, Graph, Phase};
 use crate::inventory::Entry;
+use crate::json::Fields;
 use crate::live::Live;
 use crate::manifest::catalog::{self, Catalog};
 use crate::manifest::{Manifest, ObjectId};
@@ -58,6 +59,8 @@ pub struct Removal {
     pub fates: Vec<Fate>,
     pub graph: Graph,
     pub family: Family,
+    /// The guards that hold something.
+    pub objecting: BTreeSet<Guard>,
 }
 
 /// Why a live object under a recorded identity is not the app's to delete, if it is not.
@@ -123,7 +126,7 @@ impl Situation<'_> {
             };
             fates.insert(live.id().clone(), fate);
         }
-        self.guards.apply(self.leaving, self.census, &family, &objects, &mut fates);
+        let objecting = self.guards.apply(self.leaving, self.census, &family, &objects, &mut fates);
 
         let bystanders = self.bystanders(&family, &fates);
         objects.extend(bystanders.keys().map(|id| self.census.objects[*id].object.clone()));
@@ -140,7 +143,7 @@ impl Situation<'_> {
         order::rewire(&mut graph, &objects, &roles, &fates);
         holds::spread(&graph, &objects, &roles, &mut fates, &self.guards);
         let graph = graph.acyclic(&objects, Phase::Delete).unwrap_or_default();
-        Removal { objects, fates, graph, family }
+        Removal { objects, fates, graph, family, objecting }
     }
 
     /// The objects of the census that bear on the order, or on what must stay.
@@ -155,6 +158,14 @@ impl Situation<'_> {
             .iter()
             .filter_map(|live| Some((catalog::defined_kind(&live.object)?, live.id())))
             .collect();
+        // A dry run passes the manifests of what it would change. Their pods are gone by the time of a prune.
+        let rolls = |object: &&Manifest| {
+            object.origin.is_some()
+                && !object.body.is_true("spec.paused")
+                && object.body.text("spec.updateStrategy.type") != Some("OnDelete")
+        };
+        let rolling: HashSet<&ObjectId> =
+            self.staying.iter().filter(rolls).map(|object| &object.id).collect();
         let role = |live: &Live| {
             let (id, definition) = (live.id(), definitions.get(&live.id().kind));
             let custom = id.kind.built_in().is_none();
@@ -163,7 +174,8 @@ impl Situation<'_> {
                 .is_some_and(|namespace| deleted(&ObjectId::core("Namespace", None, namespace)));
             match family.kin(live, self.census, self.guards.rules) {
                 Kin::Descendant { root, .. } if !fates.contains_key(&root) => {
-                    let running = id.kind.is("Pod") && census::is_running(live);
+                    let running =
+                        id.kind.is("Pod") && census::is_running(live) && !rolling.contains(&root);
                     (running || definition.is_some()).then_some(Bystander::Offspring)
                 }
                 _ if !custom => None,

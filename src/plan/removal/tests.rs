@@ -177,3 +177,40 @@ fn packs_say_what_holds_data() {
             && !holds(set("Retain"))
     );
 }
+
+#[test]
+fn a_workload_with_unbounded_rights_outlasts_resources_of_no_known_operator() {
+    let thing = object("Thing.example.com", "t", "");
+    let wildcard = operator("op", "*", "'*'", "");
+    assert_eq!(decide(&[&thing, &wildcard], &[], &[])[..2], ["Thing/t", "Deployment/op"]);
+    assert_eq!(
+        decide(
+            &[
+                &thing,
+                &wildcard.replace(
+                    "roleRef: {kind: Role, name: op}",
+                    "roleRef: {kind: ClusterRole, name: cluster-admin}"
+                )
+            ],
+            &[],
+            &[]
+        )[2],
+        "Deployment/op"
+    );
+    assert_eq!(decide(&[&wildcard], &[&thing], &[])[0], "Deployment/op");
+}
+
+#[test]
+fn a_namespace_is_held_for_the_data_of_an_owner_that_stays_or_is_unknown() {
+    let claim = |owner: &str| {
+        with_metadata(
+            &object("PersistentVolumeClaim", "c", ""),
+            &format!("ownerReferences: [{{uid: {owner}}}]"),
+        )
+    };
+    let (namespace, owner) =
+        (object("Namespace", "ns", ""), object("ClusterIssuer.cert-manager.io", "owner", ""));
+    for owner_uid in ["ClusterIssuer/owner", "unknown"] {
+        assert_eq!(decide(&[&namespace], &[&owner], &[&claim(owner_uid)]), ["hold Namespace/ns"]);
+    }
+}

@@ -16,12 +16,10 @@ rules:
       - {path: spec.infrastructure.parametersRef, to: ConfigMap}
       # Soft, since the certificate may be issued through this very Gateway.
       - {path: "spec.listeners[].tls.certificateRefs[]", to: Secret, soft: true}
-      - &grants
-        names: "'*'"
+      - names: "'*'"
+        namespaces: self.spec.listeners.map(l, l.?tls.?certificateRefs.orValue([]).map(ref, ref.?namespace.orValue('')))
         to: ReferenceGrant.gateway.networking.k8s.io
-        anyNamespace: true
         soft: true
-        where: target.spec.from.exists(from, from.kind == self.kind && from.namespace == self.metadata.namespace)
     readiness:
       late: true
       ready: >-
@@ -33,7 +31,10 @@ rules:
     references:
       - {path: "spec.parentRefs[]", to: Gateway.gateway.networking.k8s.io}
       - {path: "spec.rules[].backendRefs[]", to: Service}
-      - *grants
+      - names: "'*'"
+        namespaces: self.spec.rules.map(rule, rule.?backendRefs.orValue([]).map(ref, ref.?namespace.orValue('')))
+        to: ReferenceGrant.gateway.networking.k8s.io
+        soft: true
     skipWait:
       - when: size(self.spec.?parentRefs.orValue([])) == 0
     readiness:
