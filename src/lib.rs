@@ -18,6 +18,7 @@ mod names;
 mod own_file;
 mod plan;
 mod problem;
+mod render;
 mod report;
 mod rules;
 mod source;

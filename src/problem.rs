@@ -98,3 +98,10 @@ pub(crate) struct Findings {
     pub errors: Vec<Problem>,
     pub warnings: Vec<Problem>,
 }
+
+impl Findings {
+    /// The value, or `None` with the error noted.
+    pub fn keep<T>(&mut self, result: Result<T, Problem>) -> Option<T> {
+        result.map_err(|problem| self.errors.push(problem)).ok()
+    }
+}

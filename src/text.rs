@@ -17,6 +17,16 @@ pub fn some_of<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> S
     }
 }
 
+/// Text with the user and password taken out, if it is an HTTP URL.
+pub fn without_credentials(text: &str) -> String {
+    match text.split_once("://") {
+        Some((scheme, rest)) if scheme.to_lowercase().contains("http") => {
+            format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or(rest))
+        }
+        _ => text.to_owned(),
+    }
+}
+
 /// Text from a manifest or a cluster as one line that cannot steer a terminal or forge a log line.
 pub fn one_line(text: &str) -> String {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

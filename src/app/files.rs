@@ -1,46 +1,54 @@
-//! Finds an app's files in a snapshot and reads their objects.
+//! Finds an app's plain files, kustomizations and charts in a snapshot.
 
 use std::collections::HashSet;
 
 use super::settings::Settings;
-use crate::manifest::{Budget, Manifest, read};
-use crate::problem::{Findings, Origin, Problem};
+use crate::problem::{Origin, Problem};
+use crate::render::{helm, kustomize};
 use crate::source::{Entry, Snapshot, TreeError, TreePath};
 
 const NO_MANIFESTS: &[&str] =
     &["md", "txt", "sh", "py", "png", "svg", "pem", "crt", "key", "sock", "lock", "log"];
+/// Links can make a walk deeper than any tree.
+const MAX_DEPTH: usize = 200;
 
-pub fn read(
-    snapshot: &Snapshot,
-    start: &TreePath,
-    settings: &Settings,
-    findings: &mut Findings,
-) -> Vec<Manifest> {
-    let visited = settings.packs.iter().map(|(path, _)| path.clone()).collect();
-    let mut walk = Walk {
-        snapshot,
-        settings,
-        findings,
-        visited,
-        budget: Budget::default(),
-        manifests: Vec::new(),
-    };
+/// Resolved paths. Nothing below a kustomization or a chart is among the files.
+#[derive(Default)]
+pub struct Found {
+    pub files: Vec<TreePath>,
+    /// The `kustomization.yaml` of each.
+    pub kustomizations: Vec<TreePath>,
+    /// The directory of each, and the way to it from the app's directory.
+    pub charts: Vec<(TreePath, TreePath)>,
+    pub errors: Vec<Problem>,
+}
+
+pub fn find(snapshot: &Snapshot, start: &TreePath, settings: &Settings) -> Found {
+    let mut walk = Walk { snapshot, settings, visited: HashSet::new(), found: Found::default() };
     let result = match snapshot.resolve(&TreePath::default(), start.as_str()) {
-        Ok(Some((_, Entry::File { .. }))) => walk.file(start),
+        Ok(Some((_, Entry::File { .. }))) if !is_entry_point(start.name()) => {
+            walk.found.files.push(start.clone());
+            Ok(())
+        }
+        Ok(Some((_, Entry::File { .. }))) => {
+            walk.directory(&start.parent().unwrap_or_default(), &TreePath::default())
+        }
         _ => walk.directory(start, &TreePath::default()),
     };
     walk.note(start, result);
-    walk.manifests
+    walk.found
+}
+
+fn is_entry_point(name: &str) -> bool {
+    name == helm::FILE_NAME || kustomize::FILE_NAMES.contains(&name)
 }
 
 struct Walk<'a> {
     snapshot: &'a Snapshot,
     settings: &'a Settings,
-    findings: &'a mut Findings,
-    /// What two links lead to is read once.
+    /// What two links lead to is found once.
     visited: HashSet<TreePath>,
-    budget: Budget,
-    manifests: Vec<Manifest>,
+    found: Found,
 }
 
 impl Walk<'_> {
@@ -49,14 +57,25 @@ impl Walk<'_> {
         if !self.visited.insert(directory.clone()) {
             return Ok(());
         }
-        for name in self.snapshot.list(directory)? {
-            let route = route.join(&name);
-            if !name.starts_with('.')
-                && !self.settings.exclude.is_match(route.as_str())
-                && !self.budget.is_spent()
-            {
-                let result = self.entry(directory, &name, &route);
-                self.note(&directory.join(&name), result);
+        if route.as_str().matches('/').count() > MAX_DEPTH {
+            return Err(TreeError::Loop);
+        }
+        let mut names = self.snapshot.list(directory)?;
+        names.retain(|name| {
+            !name.starts_with('.') && !self.settings.exclude.is_match(route.join(name).as_str())
+        });
+        if let Some(name) = names.iter().find(|name| kustomize::FILE_NAMES.contains(&name.as_str()))
+        {
+            self.found.kustomizations.push(directory.join(name));
+        } else if names.iter().any(|name| name == helm::FILE_NAME) {
+            self.found.charts.push((directory.clone(), route.clone()));
+        } else {
+            for name in names {
+                match self.entry(directory, &name, &route.join(&name)) {
+                    // It would only be said again for every other entry.
+                    Err(error @ TreeError::SourceTooLarge(_)) => return Err(error),
+                    result => self.note(&directory.join(&name), result),
+                }
             }
         }
         Ok(())
@@ -75,33 +94,21 @@ impl Walk<'_> {
             .resolve(directory, name)
             .and_then(|found| found.ok_or(TreeError::Missing))
         {
-            Ok((path, Entry::Directory)) => self.directory(&path, route),
-            Ok((path, _)) if is_manifest => self.file(&path),
-            Ok(_) => Ok(()),
-            // A broken link called `README.md` hides no manifest. One called `prod.eu` may.
-            Err(_) if extension.is_some_and(|extension| NO_MANIFESTS.contains(&&*extension)) => {
-                Ok(())
+            Ok((path, Entry::Directory)) => return self.directory(&path, route),
+            Ok((path, _)) if is_manifest && self.visited.insert(path.clone()) => {
+                self.found.files.push(path)
             }
-            Err(error) => Err(error),
-        }
-    }
-
-    fn file(&mut self, path: &TreePath) -> Result<(), TreeError> {
-        if self.visited.insert(path.clone()) {
-            let bytes = self.snapshot.read(path)?;
-            self.manifests.extend(read::file(
-                &self.snapshot.display(path),
-                &bytes,
-                &mut self.budget,
-                self.findings,
-            ));
+            Ok(_) => {}
+            // A broken link called `README.md` hides no manifest. One called `prod.eu` may.
+            Err(_) if extension.is_some_and(|extension| NO_MANIFESTS.contains(&&*extension)) => {}
+            Err(error) => return Err(error),
         }
         Ok(())
     }
 
     fn note(&mut self, path: &TreePath, result: Result<(), TreeError>) {
         if let Err(error) = result {
-            self.findings
+            self.found
                 .errors
                 .push(Problem::of(&error).at(Origin::file(&self.snapshot.display(path))));
         }

@@ -1,16 +1,26 @@
 //! An app: the objects, settings and rules that a source holds, checked and ready to plan.
 
 mod files;
+mod objects;
 pub mod settings;
+mod values;
+
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use values::HelmFlags;
 
 use crate::graph::overrides::Override;
 use crate::graph::{self, Graph, Phase};
 use crate::json::Fields;
 use crate::manifest::catalog::Catalog;
-use crate::manifest::{Manifest, Pattern, defects};
+use crate::manifest::hook::{Hook, Occasion, Stage};
+use crate::manifest::{Manifest, ObjectId, Pattern, defects, normalize};
+use crate::names::AppName;
 use crate::problem::{Findings, Problem};
+use crate::render::helm::Capabilities;
 use crate::rules::{PackText, Rules};
 use crate::source::{Snapshot, TreePath};
 use settings::Settings;
@@ -23,6 +33,17 @@ pub struct OwnRules {
     pub overrides: Vec<Override>,
 }
 
+pub struct LoadOptions<'a> {
+    pub app: Option<AppName>,
+    pub namespace: String,
+    pub namespace_is_implied: bool,
+    pub helm: HelmFlags,
+    pub render_timeout: Duration,
+    /// Called only if there is a chart. `None` for a command that has no cluster.
+    pub capabilities: &'a dyn Fn() -> Result<Option<Capabilities>, Problem>,
+}
+
+#[derive(Default)]
 pub struct App {
     pub location: String,
     pub revision: Option<String>,
@@ -30,8 +51,15 @@ pub struct App {
     pub namespace: String,
     /// That namespace came from the kubeconfig, where it can change unnoticed.
     pub namespace_is_implied: bool,
-    /// Sorted by identity.
+    pub uses_default_namespace: bool,
+    /// What a sync applies, sorted by identity.
     pub manifests: Vec<Manifest>,
+    /// Hooks for a teardown, each with its namespace set.
+    pub delete_hooks: Vec<Value>,
+    /// Hooks that nothing applies. They are in the source, so they are not pruned either.
+    pub skipped: Vec<ObjectId>,
+    /// Why the render may lack objects, and so must not lead to a prune.
+    pub doubt: Option<String>,
     pub own_rules: OwnRules,
     /// Objects that a controller is meant to change after they are applied.
     pub ignore_drift: Vec<Pattern>,
@@ -46,7 +74,7 @@ impl App {
         snapshot: &Snapshot,
         start: &TreePath,
         settings: &Settings,
-        namespace: &str,
+        options: &LoadOptions<'_>,
     ) -> Result<Self, Vec<Problem>> {
         let mut findings = Findings::default();
         let own_rules = OwnRules {
@@ -57,44 +85,110 @@ impl App {
             findings.errors.extend(problems);
             Rules::default()
         });
-        let mut manifests = files::read(snapshot, start, settings, &mut findings);
+        let objects::Objects { mut manifests, has_charts, capabilities } =
+            objects::read(snapshot, start, settings, options, &mut findings);
         let catalog = Catalog::offline(rules.scopes(), &manifests);
-        findings.errors.extend(catalog.place(&mut manifests, namespace));
+        // Hooks for different occasions may share a name, so duplicates are looked for afterwards.
+        catalog.place(&mut manifests, &options.namespace);
         findings.errors.extend(manifests.iter().flat_map(defects::in_secret));
+        let unplaced = |manifest: &Manifest| {
+            manifest.id.namespace.is_some() && manifest.body.text("metadata.namespace").is_none()
+        };
 
-        let app = Self {
+        let mut app = Self {
             location: snapshot.location.clone(),
             revision: snapshot.revision.clone(),
-            namespace: namespace.to_owned(),
-            namespace_is_implied: false,
+            namespace: options.namespace.clone(),
+            namespace_is_implied: options.namespace_is_implied,
+            uses_default_namespace: has_charts || manifests.iter().any(unplaced),
+            doubt: capabilities
+                .and_then(|capabilities| capabilities.failing)
+                .map(|api| format!("the API {api} does not answer, and a chart may depend on it")),
             ignore_drift: settings.ignore_drift.clone(),
-            manifests,
             own_rules,
             rules,
             catalog,
             warnings: findings.warnings,
+            ..Self::default()
         };
+        manifests.into_iter().for_each(|manifest| app.add(manifest));
+        findings.errors.extend(app.catalog.place(&mut app.manifests, &options.namespace));
         if findings.errors.is_empty() {
             return Ok(app);
         }
         // Bad annotations would otherwise show only once the rest is mended.
-        findings.errors.extend(app.graph(Phase::Create).err().into_iter().flatten());
+        findings.errors.extend(app.graph(Phase::Create, None).err().into_iter().flatten());
         findings.errors.sort();
+        findings.errors.dedup();
         Err(findings.errors)
     }
 
-    pub fn uses_default_namespace(&self) -> bool {
-        self.manifests.iter().any(|manifest| {
-            manifest.id.namespace.is_some() && manifest.body.text("metadata.namespace").is_none()
+    /// The delete hooks for one occasion, as an app of their own.
+    pub fn of_delete_hooks(
+        hooks: &[Value],
+        occasion: Occasion,
+        own_rules: &OwnRules,
+    ) -> Result<Self, Vec<Problem>> {
+        let due =
+            hooks.iter().filter(|body| Hook::of(body).is_some_and(|hook| hook.runs_on(occasion)));
+        let mut manifests = crate::read_manifests(
+            "delete hooks",
+            due.map(Value::to_string).collect::<String>().as_bytes(),
+        )?;
+        manifests.iter_mut().for_each(|manifest| manifest.origin = None);
+        let rules = Rules::load(&own_rules.packs)?;
+        let catalog = Catalog::offline(rules.scopes(), &manifests);
+        Ok(Self {
+            namespace: "default".into(),
+            manifests,
+            own_rules: own_rules.clone(),
+            rules,
+            catalog,
+            ..Self::default()
         })
     }
 
-    pub fn graph(&self, phase: Phase) -> Result<Graph, Vec<Problem>> {
+    fn add(&mut self, manifest: Manifest) {
+        let Some(hook) = Hook::of(&manifest.body) else { return self.manifests.push(manifest) };
+        let mut warn = |message: String| self.warnings.push(Problem::new(message).about(&manifest));
+        if !hook.unsupported.is_empty() {
+            let effect = if hook.moments.is_empty() {
+                "so the object is not applied"
+            } else {
+                "and is left out"
+            };
+            warn(format!(
+                "the hook type {} is not supported, {effect}",
+                hook.unsupported.join(", ")
+            ));
+        }
+        let twice = hook
+            .moments
+            .iter()
+            .any(|&(occasion, stage)| stage > hook.stage(Some(occasion)) && stage != Stage::Among);
+        if twice && crate::plan::hooks::runs_to_completion(&manifest) {
+            warn("it is a hook for before and for after the other objects, and runs only before them".into());
+        }
+        if hook.runs_in_teardowns() {
+            let mut body = manifest.body.clone();
+            normalize::set_namespace(&mut body, manifest.id.namespace());
+            self.delete_hooks.push(body);
+        }
+        if hook.runs_in_syncs() {
+            self.manifests.push(manifest);
+        } else if hook.moments.is_empty() {
+            self.skipped.push(manifest.id);
+        }
+    }
+
+    /// `occasion` says which hooks count. Without one, all that a sync may run do.
+    pub fn graph(&self, phase: Phase, occasion: Option<Occasion>) -> Result<Graph, Vec<Problem>> {
         let input = graph::Input {
             objects: &self.manifests,
             rules: &self.rules,
             catalog: &self.catalog,
             overrides: &self.own_rules.overrides,
+            occasion,
         };
         Graph::infer(input, phase)
     }

@@ -4,8 +4,9 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::values::HelmSettings;
 use crate::graph::overrides::Override;
-use crate::manifest::{Pattern, read};
+use crate::manifest::{Budget, Pattern, read};
 use crate::names::{self, AppName};
 use crate::own_file;
 use crate::problem::{Origin, Problem};
@@ -28,6 +29,7 @@ struct File {
     rule_packs: Vec<String>,
     overrides: Vec<Override>,
     ignore_drift: Vec<Pattern>,
+    helm: HelmSettings,
 }
 
 #[derive(Default)]
@@ -40,6 +42,7 @@ pub struct Settings {
     pub packs: Vec<(TreePath, PackText)>,
     pub overrides: Vec<Override>,
     pub ignore_drift: Vec<Pattern>,
+    pub helm: HelmSettings,
 }
 
 impl Settings {
@@ -81,12 +84,15 @@ impl Settings {
                 Err(problem) => fault(name, format!("`rulePacks`: {problem}")),
             }
         }
-        let exclude = exclude
-            .build()
-            .map_err(|error| vec![Problem::new(format!("`exclude`: {error}")).at(origin)])?;
-        let File { app, namespace, cluster_id, overrides, ignore_drift, .. } = file;
+        let exclude = exclude.build().map_err(|error| {
+            vec![Problem::new(format!("`exclude`: {error}")).at(origin.clone())]
+        })?;
+        let File { app, namespace, cluster_id, overrides, ignore_drift, mut helm, .. } = file;
+        let documents = read::parse(&origin, text.as_bytes(), &mut Budget::default())
+            .map_err(|problem| vec![problem])?;
+        documents.iter().for_each(|document| helm.reread_values(&document.value["helm"]));
         if problems.is_empty() {
-            Ok(Self { app, namespace, cluster_id, exclude, packs, overrides, ignore_drift })
+            Ok(Self { app, namespace, cluster_id, exclude, packs, overrides, ignore_drift, helm })
         } else {
             Err(problems)
         }

@@ -5,6 +5,7 @@ use std::io::IsTerminal;
 use super::exit::Exit;
 use super::options::{Guard, Invocation};
 use super::running::RunArgs;
+use crate::engine::event::Change;
 use crate::engine::{self, Halt, TeardownOptions};
 use crate::names::AppName;
 use crate::problem::Problem;
@@ -29,6 +30,9 @@ pub struct Args {
     /// Show what would be deleted and what would be held, and change nothing
     #[arg(long)]
     dry_run: bool,
+    /// Do not run the app's delete hooks
+    #[arg(long)]
+    no_hooks: bool,
     /// Go ahead where these guards would hold a deletion
     #[arg(long, value_name = "GUARDS", value_delimiter = ',')]
     allow: Vec<Guard>,
@@ -53,8 +57,12 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Exit, Halt> {
 
 fn delete(args: &Args, invocation: &Invocation) -> Result<Exit, Halt> {
     let teardown = |dry_run, confirmed| {
-        let options =
-            TeardownOptions { consent: invocation.consent(&args.allow, None), dry_run, confirmed };
+        let options = TeardownOptions {
+            consent: invocation.consent(&args.allow, None),
+            dry_run,
+            hooks: !args.no_hooks,
+            confirmed,
+        };
         args.run.run(args.app.clone(), None, "deleted", async |session| {
             engine::teardown(session, &options).await
         })
@@ -70,7 +78,7 @@ fn delete(args: &Args, invocation: &Invocation) -> Result<Exit, Halt> {
     let planned = teardown(true, None)?.planned.unwrap_or_default();
     eprint!(
         "Delete {} of app {}? Type yes to go ahead: ",
-        count(planned.len(), "object"),
+        count(planned.iter().filter(|planned| planned.change == Change::Deleted).count(), "object"),
         args.app
     );
     let mut answer = String::new();

@@ -1,15 +1,18 @@
 //! The options that several commands share.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use crate::app::App;
 use crate::app::settings::Settings;
+use crate::app::{App, HelmFlags, LoadOptions};
 use crate::cluster::Target;
 use crate::engine::{Consent, Halt};
-use crate::names;
+use crate::names::{self, AppName};
 use crate::plan::removal::guards::Allow;
 use crate::problem::Problem;
+use crate::render::helm::Capabilities;
 use crate::source::{Access, Source};
+use crate::text::without_credentials;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Source")]
@@ -25,7 +28,22 @@ pub struct SourceArgs {
     path: Option<String>,
     /// The namespace for objects that name none [default: from the settings, then the kubeconfig]
     #[arg(short, long, value_parser = names::dns_label)]
-    pub namespace: Option<String>,
+    namespace: Option<String>,
+    /// The app's name, under which its objects are recorded [default: from the settings]
+    #[arg(long, value_name = "NAME", help_heading = None)]
+    app: Option<AppName>,
+    /// How long one run of kustomize or helm may take
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = humantime::parse_duration)]
+    render_timeout: Duration,
+    /// The Helm release's name [default: the app's]
+    #[arg(long, value_name = "NAME", help_heading = "Helm")]
+    release: Option<String>,
+    /// A values file: in the source, from the app's directory, or else on this machine
+    #[arg(short = 'f', long, value_name = "FILE", help_heading = "Helm")]
+    values: Vec<String>,
+    /// Set values, as with helm --set
+    #[arg(long, value_name = "KEY=VALUE", help_heading = "Helm")]
+    set: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -89,20 +107,25 @@ impl Invocation {
             match argument.split_once('=').map_or(argument.as_str(), |(flag, _)| flag) {
                 "--ref" if argument == "--ref" => _ = arguments.next(),
                 "--ref" | "--dry-run" => {}
+                // A value may be a password, and the command ends up in logs.
+                "--set" => {
+                    let assignment = argument
+                        .strip_prefix("--set=")
+                        .or_else(|| arguments.next().map(String::as_str))
+                        .unwrap_or_default();
+                    words.push(format!(
+                        "--set {}",
+                        quoted(&format!(
+                            "{}=<as before>",
+                            assignment.split('=').next().unwrap_or_default()
+                        ))
+                    ));
+                }
                 _ => words.push(quoted(&without_credentials(argument))),
             }
         }
         words.extend(revision.map(|revision| format!("--ref {revision}")));
         Consent { allow, command: words.join(" ") }
-    }
-}
-
-fn without_credentials(argument: &str) -> String {
-    match argument.split_once("://") {
-        Some((scheme, rest)) if scheme.to_lowercase().starts_with("http") => {
-            format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or(rest))
-        }
-        _ => argument.to_owned(),
     }
 }
 
@@ -120,25 +143,35 @@ impl ClusterArgs {
 }
 
 impl SourceArgs {
-    /// Loads the app. The kubeconfig is read for its namespace, but no cluster is called.
-    pub fn load(&self, target: &Target) -> Result<(App, Settings), Halt> {
+    /// Loads the app, and returns the settings with the flags applied. The kubeconfig is read for
+    /// its namespace. Only `capabilities` may call a cluster.
+    pub fn load(
+        &self,
+        target: &Target,
+        capabilities: &dyn Fn() -> Result<Option<Capabilities>, Problem>,
+    ) -> Result<(App, Settings), Halt> {
         let source = Source {
             location: self.location.clone(),
             reference: self.reference.clone(),
             path: self.path.clone(),
         };
         let (snapshot, start) = source.open(Access::from_environment).map_err(Problem::from)?;
-        let settings = Settings::read(&snapshot, &start)?;
-        let namespace = self
-            .namespace
-            .clone()
-            .or(settings.namespace.clone())
-            .unwrap_or_else(|| target.default_namespace());
-        let namespace_is_implied = self.namespace.is_none() && settings.namespace.is_none();
-        Ok((
-            App { namespace_is_implied, ..App::load(&snapshot, &start, &settings, &namespace)? },
-            settings,
-        ))
+        let mut settings = Settings::read(&snapshot, &start)?;
+        settings.app = self.app.clone().or(settings.app);
+        settings.namespace = self.namespace.clone().or(settings.namespace);
+        let options = LoadOptions {
+            app: settings.app.clone(),
+            namespace: settings.namespace.clone().unwrap_or_else(|| target.default_namespace()),
+            namespace_is_implied: settings.namespace.is_none(),
+            helm: HelmFlags {
+                release: self.release.clone(),
+                values_files: self.values.clone(),
+                set: self.set.clone(),
+            },
+            render_timeout: self.render_timeout,
+            capabilities,
+        };
+        Ok((App::load(&snapshot, &start, &settings, &options)?, settings))
     }
 }
 
@@ -157,9 +190,14 @@ mod tests {
             "--dry-run",
             "--ref",
             "main",
+            "--set",
+            "pw=canary",
         ];
         let command =
             Invocation(arguments.map(String::from).into()).consent(&[], Some("abc")).command;
-        assert_eq!(command, r"toposync sync https://host/r.git --path 'it'\''s; here' --ref abc");
+        assert_eq!(
+            command,
+            r"toposync sync https://host/r.git --path 'it'\''s; here' --set 'pw=<as before>' --ref abc"
+        );
     }
 }

@@ -47,9 +47,9 @@ enum Format {
 }
 
 pub fn run(args: &Args) -> Result<Exit, Halt> {
-    let (app, _) = args.source.load(&args.cluster.target())?;
+    let (app, _) = args.source.load(&args.cluster.target(), &|| Ok(None))?;
     let phase = if args.delete { Phase::Delete } else { Phase::Create };
-    let graph = app.graph(phase)?;
+    let graph = app.graph(phase, None)?;
     let mut warnings = [app.warnings.as_slice(), &graph.warnings].concat();
     warnings.extend(app.manifests.iter().filter_map(defects::repeated_entry));
     exit::tell(Severity::Warning, &warnings);
@@ -61,7 +61,9 @@ pub fn run(args: &Args) -> Result<Exit, Halt> {
     };
     exit::print(&match (args.output, chosen) {
         (Format::Text, Some(object)) => report::why::text(&graph, &app.manifests, object, phase),
-        (Format::Text, None) => report::plan::text(&graph, phase),
+        (Format::Text, None) => {
+            report::plan::text(&graph, phase) + &report::plan::delete_hooks(&app, phase)
+        }
         (Format::Mermaid, _) => report::diagram::mermaid(&graph, &shown(), phase),
         (Format::Dot, _) => report::diagram::dot(&graph, &shown(), phase),
         (Format::Json, _) => {

@@ -6,6 +6,7 @@ use super::exit::{self, Exit};
 use super::options::{ClusterArgs, SourceArgs};
 use crate::engine::Halt;
 use crate::graph::Phase;
+use crate::manifest::hook::Hook;
 use crate::manifest::{emit, normalize};
 use crate::report::Severity;
 
@@ -35,12 +36,12 @@ enum Format {
 }
 
 pub fn run(args: &Args) -> Result<Exit, Halt> {
-    let (mut app, settings) = args.source.load(&args.cluster.target())?;
-    let order = app.graph(Phase::Create)?.steps(Phase::Create).concat();
+    let (mut app, settings) = args.source.load(&args.cluster.target(), &|| Ok(None))?;
+    let order = app.graph(Phase::Create, None)?.steps(Phase::Create).concat();
     exit::tell(Severity::Warning, &app.warnings);
 
     // The kubeconfig's namespace is left out, so that the output depends on the source alone.
-    let namespace_given = args.source.namespace.is_some() || settings.namespace.is_some();
+    let namespace_given = settings.namespace.is_some();
     let objects = order.into_iter().filter_map(|node| {
         let manifest = app.manifests.get_mut(node)?;
         if namespace_given && manifest.id.namespace.is_some() {
@@ -48,6 +49,8 @@ pub fn run(args: &Args) -> Result<Exit, Halt> {
         }
         Some(manifest.body.take())
     });
+    let only_in_teardowns = |body: &Value| Hook::of(body).is_some_and(|hook| !hook.runs_in_syncs());
+    let objects = objects.chain(app.delete_hooks.into_iter().filter(only_in_teardowns));
     match args.output {
         Format::Yaml => exit::print(
             &objects.map(|object| format!("---\n{}", emit::yaml(&object))).collect::<String>(),

@@ -38,10 +38,10 @@ pub struct RunArgs {
     pub state: StateArgs,
 }
 
-pub fn runtime() -> Result<tokio::runtime::Runtime, Halt> {
+pub fn runtime() -> Result<tokio::runtime::Runtime, Problem> {
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
-    runtime.map_err(|error| Problem::new(format!("cannot start: {error}")).into())
+    runtime.map_err(|error| Problem::new(format!("cannot start: {error}")))
 }
 
 impl RunArgs {

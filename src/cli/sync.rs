@@ -2,10 +2,10 @@
 
 use super::exit::Exit;
 use super::options::{Guard, Invocation, SourceArgs};
-use super::running::RunArgs;
+use super::running::{self, RunArgs};
+use crate::cluster::{Cluster, Discovery};
 use crate::engine::Halt;
 use crate::engine::{self, SyncOptions};
-use crate::names::AppName;
 use crate::problem::Problem;
 
 const EXAMPLES: &str = "\
@@ -19,10 +19,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The app's name, under which its objects are recorded [default: from the settings]
-    #[arg(long, value_name = "NAME")]
-    app: Option<AppName>,
-    /// Keep the order, but wait only for CRDs and the backends of webhooks and APIServices
+    /// Keep the order, but wait only for hooks, CRDs and the backends of webhooks and APIServices
     #[arg(long)]
     no_wait: bool,
     /// Leave objects that are no longer in the source
@@ -48,12 +45,21 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Exit, Halt> {
 }
 
 fn sync(args: &Args, invocation: &Invocation) -> Result<Exit, Halt> {
-    let (mut app, settings) = args.source.load(&args.run.state.cluster.target())?;
+    let target = args.run.state.cluster.target();
+    let capabilities = || {
+        running::runtime()?.block_on(async {
+            let found = Discovery::new(&Cluster::connect(&target).await?).capabilities().await;
+            found.map(Some).map_err(|error| {
+                Problem::new(format!("cannot ask the cluster for its version and APIs: {error}"))
+            })
+        })
+    };
+    let (mut app, settings) = args.source.load(&target, &capabilities)?;
     let unnamed = || {
         Problem::new("the app has no name")
             .with_remedy("pass --app NAME, or set `app` in .toposync.yaml")
     };
-    let name = args.app.clone().or(settings.app).ok_or_else(unnamed)?;
+    let name = settings.app.ok_or_else(unnamed)?;
     let options = SyncOptions {
         wait: !args.no_wait,
         prune: !args.no_prune,

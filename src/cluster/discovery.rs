@@ -14,6 +14,7 @@ use super::{ApiError, Cluster};
 use crate::json::Fields;
 use crate::manifest::catalog::{Catalog, Scope};
 use crate::manifest::{GroupKind, ObjectId};
+use crate::render::helm::Capabilities;
 
 /// A group whose backend is down stays down for longer than a plan should wait.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -139,6 +140,34 @@ impl Discovery {
             }
         }
         outcome
+    }
+
+    /// The server's version and all that it serves, as a Helm chart may ask for them.
+    pub async fn capabilities(&self) -> Result<Capabilities, ApiError> {
+        let version =
+            self.ask("/version".into()).await?.text("gitVersion").unwrap_or_default().to_owned();
+        let mut capabilities = Capabilities { version, ..Capabilities::default() };
+        let mut lookups = Vec::new();
+        for (group, versions) in self.versions().await? {
+            for version in versions {
+                let (group, api) = (
+                    group.clone(),
+                    format!("{group}/{version}").trim_start_matches('/').to_owned(),
+                );
+                lookups.push(async move { (api, self.resources(&group, &version).await) });
+            }
+        }
+        for (api, resources) in super::concurrently(lookups).await {
+            match resources {
+                Ok(resources) => capabilities.apis.extend(
+                    resources.iter().map(|resource| format!("{api}/{}", resource.kind.kind)),
+                ),
+                Err(_) => capabilities.failing = Some(api.clone()),
+            }
+            capabilities.apis.push(api);
+        }
+        capabilities.apis.sort_unstable();
+        Ok(capabilities)
     }
 
     /// Makes the next look-up in a group ask the server again.

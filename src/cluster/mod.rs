@@ -7,6 +7,8 @@ mod objects;
 mod target;
 pub mod watch;
 
+use futures::{StreamExt, stream};
+
 pub use client::{Cluster, backoff};
 pub use discovery::{Discovery, Resource};
 pub use error::ApiError;
@@ -15,3 +17,8 @@ pub use target::Target;
 
 /// How many requests one run has in flight at most, watches aside.
 pub const CONCURRENCY: usize = 16;
+
+/// Runs requests side by side, as many at a time as is kind to the server.
+pub async fn concurrently<T>(requests: Vec<impl Future<Output = T>>) -> Vec<T> {
+    stream::iter(requests).buffer_unordered(CONCURRENCY).collect().await
+}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::observe::concurrently;
+use crate::cluster::concurrently;
 use crate::cluster::{Cluster, Discovery, Filter, Query, Resource};
 use crate::health::Judge;
 use crate::health::cause::Surroundings;

@@ -136,6 +136,15 @@ impl Summary {
         self.planned.get_or_insert_default().push(Planned { object: object.clone(), change, note });
     }
 
+    pub fn absorb(&mut self, other: Self) {
+        self.outcome = self.outcome.max(other.outcome);
+        other
+            .changes
+            .into_iter()
+            .for_each(|(change, count)| *self.changes.entry(change).or_default() += count);
+        self.unfinished.extend(other.unfinished);
+    }
+
     /// Takes in what ended a later stage of the run.
     pub fn halt(&mut self, halt: Halt) {
         halt.problems.into_iter().for_each(|problem| self.leave(Standing::Failed, problem));

@@ -4,6 +4,7 @@ mod apply;
 mod diagnose;
 pub mod event;
 mod observe;
+mod pass;
 mod prepare;
 mod preview;
 mod prune;

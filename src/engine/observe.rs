@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use futures::{StreamExt, stream};
 use serde_json::Value;
 
-use crate::cluster::{ApiError, CONCURRENCY, Cluster, Discovery, Filter, Query, Resource};
+use crate::cluster::{ApiError, Cluster, Discovery, Filter, Query, Resource, concurrently};
 use crate::json::Fields;
 use crate::live::{Live, Presence};
 use crate::manifest::{GroupKind, Manifest, ObjectId};
@@ -16,11 +15,6 @@ use crate::plan::kinds::Served;
 const FEW: usize = 8;
 /// Listing other people's objects pays while it takes no more than this many per object wanted.
 const LISTED_PER_WANTED: usize = 50;
-
-/// Runs requests side by side, as many at a time as is kind to the server.
-pub async fn concurrently<T>(requests: Vec<impl Future<Output = T>>) -> Vec<T> {
-    stream::iter(requests).buffer_unordered(CONCURRENCY).collect().await
-}
 
 pub async fn discover(discovery: &Discovery, wanted: HashSet<(&GroupKind, &str)>) -> Served {
     let mut lookups = Vec::new();

@@ -6,8 +6,11 @@ use crate::app::App;
 use crate::cluster::{ApiError, Discovery};
 use crate::graph::Phase;
 use crate::inventory::Store;
+use crate::manifest::Manifest;
+use crate::manifest::hook::{Hook, Occasion};
 use crate::plan::kinds::{self, Served};
-use crate::plan::{Decider, Observed, Plan};
+use crate::plan::removal::census;
+use crate::plan::{Decider, Observed, Plan, hooks};
 use crate::problem::Problem;
 
 /// A plan, and what it was made from.
@@ -21,10 +24,12 @@ pub struct Prepared {
     pub returned: Vec<Problem>,
 }
 
+/// `occasion` is given for the hooks of a teardown. For a sync it follows from the cluster.
 pub async fn prepare(
     session: &Session,
     app: &mut App,
     decider: Decider<'_>,
+    occasion: Option<Occasion>,
 ) -> Result<Prepared, Halt> {
     let cluster = session.cluster();
     session.check_cluster().await?;
@@ -35,7 +40,7 @@ pub async fn prepare(
             && !store.inventory.objects.is_empty()
     };
     if let Some(recorded) =
-        store.inventory.namespace.as_ref().filter(moved).filter(|_| app.uses_default_namespace())
+        store.inventory.namespace.as_ref().filter(moved).filter(|_| app.uses_default_namespace)
     {
         let message = format!(
             "the app is in the namespace {recorded}, and the kubeconfig's context now says {}",
@@ -55,7 +60,7 @@ pub async fn prepare(
     // The server has the last word on each kind's scope, and so on the identities.
     served.values().flatten().flatten().for_each(|resource| resource.teach(&mut app.catalog));
     let twice = app.catalog.place(&mut app.manifests, &app.namespace);
-    let graph = app.graph(Phase::Create)?;
+    let mut graph = app.graph(Phase::Create, occasion)?;
     let problems = [twice, kinds::unknown(&app.manifests, &graph, &served)].concat();
     if !problems.is_empty() {
         return Err(problems.into());
@@ -78,6 +83,19 @@ pub async fn prepare(
         late_binding_classes: classes.map_err(unreadable)?,
         terminating_namespaces: namespaces.map_err(unreadable)?,
     };
-    let plan = Plan::new(app, graph, &store.inventory, &observed, decider);
+    let is_hook = |manifest: &Manifest| Hook::of(&manifest.body).is_some();
+    let exists = |manifest: &Manifest| {
+        !is_hook(manifest)
+            && !census::is_container(&manifest.id)
+            && observed.presence(&manifest.id).live().is_some()
+    };
+    let occasion = occasion.unwrap_or_else(|| {
+        hooks::sync_occasion(&store.inventory, app.manifests.iter().any(exists))
+    });
+    // A hook may come first on an install and last on an upgrade.
+    if app.manifests.iter().any(is_hook) {
+        graph = app.graph(Phase::Create, Some(occasion))?;
+    }
+    let plan = Plan::new(app, graph, &store.inventory, &observed, decider, occasion);
     Ok(Prepared { store, discovery, served, observed, plan, returned })
 }

@@ -2,7 +2,7 @@
 
 use super::apply::{Rehearsal, Writer};
 use super::event::{Change, Standing, Summary};
-use super::observe::concurrently;
+use crate::cluster::concurrently;
 use crate::graph::Phase;
 use crate::plan::{Action, Plan};
 
@@ -26,7 +26,7 @@ pub async fn applies(writer: Writer<'_>, plan: &Plan) -> Summary {
     {
         let (manifest, action) = (&manifests[node], &plan.steps[node].action);
         let change = match action {
-            Action::Update | Action::DecideLater => Change::Updated,
+            Action::Update | Action::DecideLater | Action::Rerun { .. } => Change::Updated,
             Action::Repair => Change::Repaired,
             Action::Adopt => Change::Adopted,
             _ => Change::Created,
@@ -41,13 +41,12 @@ pub async fn applies(writer: Writer<'_>, plan: &Plan) -> Summary {
         match (action, rehearsals.remove(&node)) {
             (Action::Refuse(problem), _) => summary.leave(Standing::Held, problem.clone()),
             (Action::Reject(problem), _) => summary.leave(Standing::Failed, problem.clone()),
+            (Action::Skip, _) => {}
             (_, None) => summary.count(Change::Unchanged),
             (_, Some(Rehearsal::Accepted(note))) => summary.plan(&manifest.id, change, note),
-            (_, Some(Rehearsal::Replaced)) => summary.plan(
-                &manifest.id,
-                Change::Replaced,
-                Some("an immutable field changes".into()),
-            ),
+            (_, Some(Rehearsal::Replaced(reason))) => {
+                summary.plan(&manifest.id, Change::Replaced, Some(reason.into()))
+            }
             (_, Some(Rehearsal::Held(problem))) => summary.leave(Standing::Held, problem),
             (_, Some(Rehearsal::Refused { problem, final_word }))
                 if final_word && !(manifest.id.kind.built_in().is_none() && follows_changes()) =>

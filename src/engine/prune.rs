@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::event::{Event, Outcome, Standing, Summary};
+use super::event::{Event, Outcome, Summary};
 use super::removal::{Decided, Remover};
 use super::{Session, observe};
 use crate::app::App;
@@ -20,22 +20,15 @@ const MOST_REMEMBERED: usize = 50;
 
 /// The recorded objects that the source no longer has.
 pub fn leaving(app: &App, inventory: &Inventory) -> Vec<ObjectId> {
-    let gone =
-        |id: &&ObjectId| app.manifests.binary_search_by(|manifest| manifest.id.cmp(id)).is_err();
+    let gone = |id: &&ObjectId| {
+        app.manifests.binary_search_by(|manifest| manifest.id.cmp(id)).is_err()
+            && !app.skipped.contains(id)
+    };
     inventory.objects.keys().filter(gone).cloned().collect()
 }
 
 pub fn scale(app: &App, inventory: &Inventory) -> Scale {
     Scale { source_is_empty: app.manifests.is_empty(), app_size: inventory.baseline }
-}
-
-pub fn leave_pending(leaving: &[ObjectId], why: &str, summary: &mut Summary) {
-    leaving.iter().for_each(|id| {
-        summary.leave(
-            Standing::Pending,
-            Problem::new(format!("has left the source, and {why}")).on(id),
-        )
-    });
 }
 
 pub async fn prune(

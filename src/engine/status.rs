@@ -75,6 +75,7 @@ pub async fn of_app(home: &Home) -> Result<AppStatus, Halt> {
             rules: &rules,
             catalog: &catalog,
             overrides: &inventory.rules.overrides,
+            occasion: None,
         },
         Phase::Delete,
     )?;

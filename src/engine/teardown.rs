@@ -1,20 +1,26 @@
-//! Deleting a whole app, and the tombstone that keeps it deleted.
+//! Deleting a whole app, with its delete hooks, and the tombstone that keeps it deleted.
 
 use std::collections::HashSet;
 
-use super::event::{Outcome, Standing, Summary};
-use super::removal::{Consent, Remover};
+use super::event::{Change, Outcome, Standing, Summary};
+use super::pass::Pass;
+use super::prepare::prepare;
+use super::removal::{Consent, Decided, Remover};
 use super::{Halt, Session, observe};
+use crate::app::App;
 use crate::cluster::Discovery;
-use crate::inventory::{AppState, Lock, Store};
+use crate::inventory::{AppState, Lock, Store, hooks};
 use crate::manifest::ObjectId;
+use crate::manifest::hook::Occasion;
 use crate::manifest::mask::Mask;
+use crate::plan::Decider;
+use crate::plan::removal::guards::Guard;
 use crate::problem::Problem;
-use crate::rules::Rules;
 
 pub struct TeardownOptions {
     pub consent: Consent,
     pub dry_run: bool,
+    pub hooks: bool,
     /// The objects that the user saw in a plan and agreed to. Any other stops the teardown.
     pub confirmed: Option<HashSet<ObjectId>>,
 }
@@ -23,78 +29,21 @@ pub async fn teardown(session: &Session, options: &TeardownOptions) -> Result<Su
     let store = session.bounded("reading the cluster", load(session)).await?;
     session.started(store.inventory.revision.clone(), store.inventory.objects.len());
     if options.dry_run {
-        return remove(session, options, store, None).await;
+        return Teardown::new(session, options, store).await?.preview().await;
     }
     if store.inventory.state == AppState::Deleted && store.inventory.objects.is_empty() {
         return Ok(Summary::default());
     }
     let lock = session.lock().await?.lock;
     let result = async {
-        remove(session, options, Store::load_existing(&session.home).await?, Some(&lock)).await
+        Teardown::new(session, options, Store::load_existing(&session.home).await?)
+            .await?
+            .run(&lock)
+            .await
     }
     .await;
     lock.release().await;
     result
-}
-
-async fn load(session: &Session) -> Result<Store, Halt> {
-    session.check_cluster().await?;
-    Ok(Store::load_existing(&session.home).await?)
-}
-
-/// Without the lock, it only says what it would do.
-async fn remove(
-    session: &Session,
-    options: &TeardownOptions,
-    mut store: Store,
-    lock: Option<&Lock>,
-) -> Result<Summary, Halt> {
-    let own_rules = store.inventory.rules.clone();
-    let (rules, discovery) = (Rules::load(&own_rules.packs)?, Discovery::new(session.cluster()));
-    let leaving: Vec<ObjectId> = store.inventory.objects.keys().cloned().collect();
-    let mask = Mask::of(&observe::secrets(session.cluster(), &session.home.app, &leaving).await);
-    let remover = Remover {
-        session,
-        discovery: &discovery,
-        rules: &rules,
-        own_rules: &own_rules,
-        consent: &options.consent,
-        mask: &mask,
-        scale: None,
-    };
-    let decided = remover.decide(&store.inventory, &leaving, &[]).await?;
-
-    let mut summary = Summary::default();
-    let Some(lock) = lock else {
-        summary.planned = Some(Vec::new());
-        decided.preview(session, &mut summary);
-        return Ok(summary);
-    };
-    if let Some(unseen) = options
-        .confirmed
-        .as_ref()
-        .and_then(|confirmed| decided.doomed().find(|id| !confirmed.contains(id)))
-    {
-        return Err(Problem::new(
-            "it would be deleted, and was not in the plan that was confirmed",
-        )
-        .on(unseen)
-        .with_remedy("run the command again")
-        .into());
-    }
-    // `execute` saves this before its first delete, so that no other run applies from here on.
-    store.inventory.state = AppState::Deleting;
-    remover.execute(decided, &mut store, lock, &mut summary).await;
-    if summary.outcome == Outcome::Done {
-        store.inventory.state = AppState::Deleted;
-        store.inventory.settle();
-    }
-    if !lock.is_lost()
-        && let Err(error) = store.save().await
-    {
-        summary.leave(Standing::Failed, Problem::of(&error));
-    }
-    Ok(summary)
 }
 
 /// Lifts the tombstone, or gives up on an unfinished teardown, so that the app can be synced again.
@@ -108,9 +57,247 @@ pub async fn resume(session: &Session) -> Result<Summary, Halt> {
     let result = async {
         let mut store = Store::load_existing(&session.home).await?;
         store.inventory.state = AppState::Active;
+        store
+            .inventory
+            .round
+            .take_if(|round| matches!(round.occasion, Occasion::PreDelete | Occasion::PostDelete));
         store.save().await
     };
     let result = result.await;
     lock.release().await;
     Ok(result.map(|()| Summary::default())?)
+}
+
+async fn load(session: &Session) -> Result<Store, Halt> {
+    session.check_cluster().await?;
+    Ok(Store::load_existing(&session.home).await?)
+}
+
+struct Teardown<'a> {
+    session: &'a Session,
+    options: &'a TeardownOptions,
+    store: Store,
+    /// The hooks that are still to run, before and after the app's objects go.
+    before: App,
+    after: App,
+    discovery: Discovery,
+    mask: Mask,
+    summary: Summary,
+}
+
+impl<'a> Teardown<'a> {
+    async fn new(
+        session: &'a Session,
+        options: &'a TeardownOptions,
+        store: Store,
+    ) -> Result<Self, Halt> {
+        let inventory = &store.inventory;
+        let stored = if options.hooks && inventory.delete_hooks.is_some() {
+            hooks::load(&session.home).await?
+        } else {
+            Vec::new()
+        };
+        let reached = inventory.round.as_ref().map(|round| (round.occasion, round.finished));
+        let before_ran =
+            matches!(reached, Some((Occasion::PreDelete, true) | (Occasion::PostDelete, _)));
+        let after_ran = reached == Some((Occasion::PostDelete, true));
+        let app = |ran: bool, occasion| {
+            App::of_delete_hooks(if ran { &[] } else { &stored }, occasion, &inventory.rules)
+        };
+        let (before, after) =
+            (app(before_ran, Occasion::PreDelete)?, app(after_ran, Occasion::PostDelete)?);
+
+        let recorded: Vec<ObjectId> = inventory.objects.keys().cloned().collect();
+        let secrets = observe::secrets(session.cluster(), &session.home.app, &recorded).await;
+        let mask = Mask::of(&[secrets, before.manifests.clone(), after.manifests.clone()].concat());
+        Ok(Self {
+            session,
+            options,
+            store,
+            before,
+            after,
+            discovery: Discovery::new(session.cluster()),
+            mask,
+            summary: Summary::default(),
+        })
+    }
+
+    fn remover(&self) -> Remover<'_> {
+        let Self {
+            session, options, before: App { rules, own_rules, .. }, discovery, mask, ..
+        } = self;
+        Remover {
+            session,
+            discovery,
+            rules,
+            own_rules,
+            consent: &options.consent,
+            mask,
+            scale: None,
+        }
+    }
+
+    /// Decides on all recorded objects but those that are still `needed`.
+    async fn decide(&self, needed: impl Fn(&ObjectId) -> bool) -> Result<Decided, Halt> {
+        let leaving: Vec<ObjectId> =
+            self.store.inventory.objects.keys().filter(|id| !needed(id)).cloned().collect();
+        self.remover().decide(&self.store.inventory, &leaving, &[]).await
+    }
+
+    /// A hook may wipe what the data guard protects, so none runs while that guard objects.
+    fn hold_for_hooks(&mut self, decided: &Decided) -> bool {
+        let held =
+            !self.before.manifests.is_empty() && decided.removal.objecting.contains(&Guard::Data);
+        if held {
+            decided.report(self.session, &mut self.summary);
+            let problem = Problem::new(
+                "nothing is deleted, since the pre-delete hooks come first and wait for the data guard",
+            );
+            self.summary.leave(
+                Standing::Held,
+                problem.with_remedy("allow the data to go, or pass --no-hooks"),
+            );
+        }
+        held
+    }
+
+    async fn preview(mut self) -> Result<Summary, Halt> {
+        let decided = self.decide(|_| false).await?;
+        self.summary.planned = Some(Vec::new());
+        if self.hold_for_hooks(&decided) {
+            return Ok(self.summary);
+        }
+        let plan = |hooks: &App, note: &str, summary: &mut Summary| {
+            hooks
+                .manifests
+                .iter()
+                .for_each(|hook| summary.plan(&hook.id, Change::Created, Some(note.into())))
+        };
+        plan(&self.before, "a pre-delete hook", &mut self.summary);
+        decided.preview(self.session, &mut self.summary);
+        plan(&self.after, "a post-delete hook", &mut self.summary);
+        Ok(self.summary)
+    }
+
+    async fn run(mut self, lock: &Lock) -> Result<Summary, Halt> {
+        let decided = self.decide(|_| false).await?;
+        if let Some(unseen) = self
+            .options
+            .confirmed
+            .as_ref()
+            .and_then(|confirmed| decided.doomed().find(|id| !confirmed.contains(id)))
+        {
+            return Err(Problem::new(
+                "it would be deleted, and was not in the plan that was confirmed",
+            )
+            .on(unseen)
+            .with_remedy("run the command again")
+            .into());
+        }
+        if self.hold_for_hooks(&decided) {
+            return Ok(self.summary);
+        }
+        // From here on no other run applies anything.
+        self.store.inventory.state = AppState::Deleting;
+        self.store.save().await?;
+        if let Err(halt) = self.take_down(decided, lock).await {
+            self.summary.halt(halt);
+        }
+        if !lock.is_lost()
+            && let Err(error) = self.store.save().await
+        {
+            self.summary.leave(Standing::Failed, Problem::of(&error));
+        }
+        Ok(self.summary)
+    }
+
+    /// Goes from stage to stage for as long as each ends well.
+    async fn take_down(&mut self, mut decided: Decided, lock: &Lock) -> Result<(), Halt> {
+        if !self.before.manifests.is_empty() {
+            if !self.run_hooks(Occasion::PreDelete, lock).await? {
+                return Ok(());
+            }
+            decided = self.decide(|_| false).await?;
+        }
+        if !self.after.manifests.is_empty() {
+            let hooks = &self.after.manifests;
+            let needed = |id: &ObjectId| {
+                hooks.iter().any(|hook| {
+                    hook.id == *id
+                        || (id.kind.is("Namespace") && hook.id.namespace() == Some(&id.name))
+                })
+            };
+            decided = self.decide(needed).await?;
+            if !self.delete(decided, lock).await
+                || !self.run_hooks(Occasion::PostDelete, lock).await?
+            {
+                return Ok(());
+            }
+            decided = self.decide(|_| false).await?;
+        }
+        if self.delete(decided, lock).await {
+            if self.store.inventory.delete_hooks.is_some() {
+                hooks::save(&self.session.home, &[]).await?;
+            }
+            let inventory = &mut self.store.inventory;
+            (inventory.state, inventory.round, inventory.delete_hooks) =
+                (AppState::Deleted, None, None);
+            inventory.settle();
+        }
+        Ok(())
+    }
+
+    async fn delete(&mut self, decided: Decided, lock: &Lock) -> bool {
+        let Self {
+            session,
+            options,
+            store,
+            before: App { rules, own_rules, .. },
+            discovery,
+            mask,
+            summary,
+            ..
+        } = self;
+        Remover {
+            session,
+            discovery,
+            rules,
+            own_rules,
+            consent: &options.consent,
+            mask,
+            scale: None,
+        }
+        .execute(decided, store, lock, summary)
+        .await;
+        self.summary.outcome == Outcome::Done
+    }
+
+    /// Hooks are applied as a sync applies any object, and enter the inventory, so they go too.
+    async fn run_hooks(&mut self, occasion: Occasion, lock: &Lock) -> Result<bool, Halt> {
+        let (session, decider) =
+            (self.session, Decider { app: &self.session.home.app, adopt: false });
+        let app = if occasion == Occasion::PreDelete { &mut self.before } else { &mut self.after };
+        self.store.save().await?;
+        let prepared = session
+            .bounded("reading the cluster", prepare(session, app, decider, Some(occasion)))
+            .await?;
+        let pass = Pass {
+            session,
+            app,
+            decider,
+            consent: &self.options.consent,
+            mask: &self.mask,
+            wait: true,
+        };
+        let passed = pass.apply(prepared, Some(lock)).await?;
+        self.store = passed.store;
+        self.store.save().await?;
+        self.summary.absorb(passed.summary);
+        if !passed.ready {
+            let problem = Problem::new("the teardown stops at its hooks")
+                .with_remedy("run the command again to retry them, or pass --no-hooks");
+            self.summary.leave(Standing::Failed, problem);
+        }
+        Ok(passed.ready)
+    }
 }

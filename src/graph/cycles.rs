@@ -78,7 +78,7 @@ fn loosen(graph: &mut Graph, objects: &[Manifest], knot: &Knot, phase: Phase) {
         {
             let keeps_wait = match edge.reason.rule {
                 // A resource cannot turn ready before its operator, whichever wave that is in.
-                Rule::Wave => dropped.reason.rule != Rule::Controller,
+                Rule::Wave | Rule::Hook => dropped.reason.rule != Rule::Controller,
                 Rule::DependsOn | Rule::Definition | Rule::Watched | Rule::DeclaredProduct(_) => {
                     true
                 }

@@ -1,10 +1,11 @@
-//! Order that the user wrote down: `depends-on` annotations and sync waves.
+//! Order that the user wrote down: `depends-on` annotations, sync waves and hooks.
 
 use std::collections::{BTreeMap, HashMap};
 
 use super::builder::{Builder, Group};
 use super::{Edge, Need, Node, Phase, Reason, Rule};
 use crate::json::Fields;
+use crate::manifest::hook::{self, Hook, Stage};
 use crate::manifest::{GroupKind, ObjectId};
 use crate::problem::Problem;
 
@@ -58,38 +59,76 @@ fn parse_dependency(entry: &str) -> Option<ObjectId> {
     complete.then(|| GroupKind::new(group, kind).named(namespace, name))
 }
 
+/// The stage and the wave or weight of an object.
+fn rank(builder: &mut Builder<'_>, index: usize) -> (Stage, i64) {
+    let body = &builder.object(index).body;
+    let hook = Hook::of(body).filter(|_| builder.phase == Phase::Create);
+    let weight =
+        hook.as_ref().and_then(|_| Some((hook::HELM_WEIGHT, body.annotation(hook::HELM_WEIGHT)?)));
+    let written = body.annotation(SYNC_WAVE).map(|wave| (SYNC_WAVE, wave)).or(weight);
+    let wave = written.map_or(0, |(key, text)| {
+        text.trim().parse().unwrap_or_else(|_| {
+            builder.warn(index, format!("{key} is not a whole number, and counts as 0"));
+            0
+        })
+    });
+    (hook.map_or(Stage::Among, |hook| hook.stage(builder.input.occasion)), wave)
+}
+
 fn add_waves(builder: &mut Builder<'_>) {
-    let mut wave_of = Vec::new();
-    for (_, object) in builder.objects() {
-        let wave =
-            object.body.annotation(SYNC_WAVE).map_or(Ok(0), |wave| wave.trim().parse::<i64>());
-        if wave.is_err() {
-            builder.graph.warnings.push(
-                Problem::new(format!("{SYNC_WAVE} is not a whole number, and counts as 0"))
-                    .about(object),
-            );
+    let declared: Vec<(Stage, i64)> =
+        (0..builder.input.objects.len()).map(|index| rank(builder, index)).collect();
+    let mut ranks = declared.clone();
+    // What a pre-hook needs moves up with it, or the first install could never run the hook.
+    for (index, &rank) in
+        declared.iter().enumerate().filter(|(_, (stage, _))| *stage == Stage::Before)
+    {
+        for needed in
+            builder.graph.closure([index]).into_iter().filter(|&needed| {
+                declared.get(needed).is_some_and(|(stage, _)| *stage == Stage::Among)
+            })
+        {
+            ranks[needed] = ranks[needed].min(rank);
         }
-        wave_of.push(wave.unwrap_or(0));
     }
     // As in Argo CD, a Namespace or CRD moves up to the first wave that has its contents.
-    let declared = wave_of.clone();
-    for (index, _) in builder.objects() {
-        for edge in &builder.graph.needs[index] {
-            if matches!(edge.reason.rule, Rule::Namespace | Rule::Definition) {
-                wave_of[edge.to] = wave_of[edge.to].min(declared[index]);
-            }
+    for index in 0..ranks.len() {
+        for edge in builder.graph.needs[index]
+            .iter()
+            .filter(|edge| matches!(edge.reason.rule, Rule::Namespace | Rule::Definition))
+        {
+            ranks[edge.to] = ranks[edge.to].min(ranks[index]);
         }
     }
-    let mut waves = BTreeMap::<i64, Vec<usize>>::new();
-    wave_of
+    let mut waves = BTreeMap::<(Stage, i64), Vec<usize>>::new();
+    ranks
         .into_iter()
         .enumerate()
-        .for_each(|(index, wave)| waves.entry(wave).or_default().push(index));
-    for ((wave, members), next) in waves.iter().zip(waves.values().skip(1)) {
-        let reason = Reason::new(Rule::Wave, format!("it is in the earlier wave {wave}"));
+        .for_each(|(index, rank)| waves.entry(rank).or_default().push(index));
+    for ((&(stage, wave), members), (&(next_stage, _), next)) in
+        waves.iter().zip(waves.iter().skip(1))
+    {
+        let (label, reason) = match (stage, next_stage) {
+            (Stage::Among, Stage::Among) => (
+                format!("sync wave {wave}"),
+                Reason::new(Rule::Wave, format!("it is in the earlier wave {wave}")),
+            ),
+            (Stage::Among, _) => (
+                "the app's other objects".into(),
+                Reason::new(Rule::Hook, "post-hooks follow the rest"),
+            ),
+            (Stage::Before, _) => (
+                format!("the pre-hooks of weight {wave}"),
+                Reason::new(Rule::Hook, format!("it is among the pre-hooks of weight {wave}")),
+            ),
+            (Stage::After, _) => (
+                format!("the post-hooks of weight {wave}"),
+                Reason::new(Rule::Hook, format!("it is among the post-hooks of weight {wave}")),
+            ),
+        };
         let members =
             members.iter().map(|&to| Edge { to, need: Need::Ready, reason: reason.clone() });
-        let mut group = Group::new(format!("sync wave {wave}"), members.collect());
+        let mut group = Group::new(label, members.collect());
         next.iter().for_each(|&index| builder.link_group(index, &mut group));
     }
 }

@@ -92,6 +92,8 @@ pub enum Rule {
     Convention,
     DependsOn,
     Wave,
+    /// The stages of hooks, which order only creation.
+    Hook,
 }
 
 impl Rule {
@@ -110,6 +112,7 @@ impl Rule {
             Self::Convention => "convention",
             Self::DependsOn => "depends-on",
             Self::Wave => "sync-wave",
+            Self::Hook => "hook",
         }
     }
 
@@ -124,7 +127,7 @@ impl Rule {
     }
 
     pub fn is_declared(&self) -> bool {
-        matches!(self, Self::DependsOn | Self::Wave)
+        matches!(self, Self::DependsOn | Self::Wave | Self::Hook)
     }
 }
 
@@ -152,7 +155,7 @@ impl Reason {
     /// operator before its resources strands their finalizers whatever the waves say.
     pub(super) fn strength(&self, phase: Phase) -> u8 {
         match (&self.rule, phase) {
-            (Rule::Wave, Phase::Delete) => 0,
+            (Rule::Wave | Rule::Hook, Phase::Delete) => 0,
             (Rule::Convention, _) => 1,
             _ if self.soft => 2,
             (Rule::Product(_), _) => 3,
@@ -165,7 +168,7 @@ impl Reason {
             (Rule::Controller, Phase::Delete) => 10,
             (Rule::Namespace | Rule::Definition | Rule::Owner, _)
             | (Rule::Watched, Phase::Create) => 11,
-            (Rule::DependsOn | Rule::Wave, Phase::Create) => 12,
+            (Rule::DependsOn | Rule::Wave | Rule::Hook, Phase::Create) => 12,
         }
     }
 }

@@ -21,6 +21,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use edge::{Edge, Node, Reason, Rule};
 
 use crate::manifest::catalog::Catalog;
+use crate::manifest::hook::Occasion;
 use crate::manifest::{Manifest, ObjectId};
 use crate::problem::Problem;
 use crate::rules::Rules;
@@ -36,6 +37,8 @@ pub struct Input<'a> {
     pub rules: &'a Rules,
     pub catalog: &'a Catalog,
     pub overrides: &'a [Override],
+    /// Which hooks are to run. Without it, all that a sync may run.
+    pub occasion: Option<Occasion>,
 }
 
 /// A reference to an object that the app neither holds nor produces. It never blocks.

@@ -3,9 +3,10 @@
 use std::io::{Read, Write};
 
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::Inventory;
 use crate::json::Fields;
 use crate::live::Digest;
 use crate::manifest::defects::{decode as from_base64, encode as to_base64};
@@ -36,9 +37,9 @@ pub struct Head {
     pub shards: usize,
 }
 
-pub fn encode(inventory: &Inventory) -> std::io::Result<Encoded> {
+pub fn encode(content: &impl Serialize) -> std::io::Result<Encoded> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(&serde_json::to_vec(inventory)?)?;
+    encoder.write_all(&serde_json::to_vec(content)?)?;
     let bytes = encoder.finish()?;
     let digest = Digest::of(&bytes);
     let mut shards: Vec<Value> =
@@ -72,7 +73,7 @@ pub fn read_head(data: &Value) -> Result<Head, Unreadable> {
 }
 
 /// `shards` are the `data` of all Secrets in order, the head included.
-pub fn decode(head: &Head, shards: &[Value]) -> Result<Inventory, Unreadable> {
+pub fn decode<T: DeserializeOwned>(head: &Head, shards: &[Value]) -> Result<T, Unreadable> {
     let bytes: Vec<u8> =
         shards.iter().filter_map(|data| from_base64(data.text("shard")?)).flatten().collect();
     if Digest::of(&bytes) != head.digest {
@@ -84,5 +85,5 @@ pub fn decode(head: &Head, shards: &[Value]) -> Result<Inventory, Unreadable> {
         .read_to_end(&mut json)
         .map_err(|_| Unreadable::Damaged("it does not unpack"))?;
     serde_json::from_slice(&json)
-        .map_err(|_| Unreadable::Damaged("its content is not an inventory"))
+        .map_err(|_| Unreadable::Damaged("its content is not what this format holds"))
 }

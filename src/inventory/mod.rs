@@ -1,6 +1,7 @@
 //! The stored record of an app, and the lock that admits one writer to it.
 
 mod codec;
+pub mod hooks;
 mod lock;
 mod record;
 mod store;
@@ -10,7 +11,7 @@ mod tests;
 use serde_json::{Value, json};
 
 pub use lock::{Acquired, Lock};
-pub use record::{AppState, Entry, Inventory, JobOutcome, Pruned};
+pub use record::{AppState, Entry, Inventory, JobOutcome, Pruned, Round};
 pub use store::{Store, StoreError};
 
 use crate::cluster::{ApiError, Cluster, Resource};

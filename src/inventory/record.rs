@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::app::OwnRules;
 use crate::live::{Digest, Live};
 use crate::manifest::ObjectId;
+use crate::manifest::hook::Occasion;
 use crate::names::AppName;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +32,12 @@ pub struct Inventory {
     /// The latest prunes, for telling when something brings one back.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pruned: Vec<Pruned>,
+    /// The latest run of hooks, if the app has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub round: Option<Round>,
+    /// Of the delete hooks that are stored beside the inventory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delete_hooks: Option<Digest>,
     #[serde(with = "as_list")]
     pub objects: BTreeMap<ObjectId, Entry>,
 }
@@ -44,6 +51,16 @@ pub enum AppState {
     Deleting,
     /// The tombstone of a finished teardown. Only an explicit sync or resume lifts it.
     Deleted,
+}
+
+/// One run of an app's hooks. It may take several syncs to finish.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Round {
+    pub number: u64,
+    /// Of all the app's objects.
+    pub content: Digest,
+    pub occasion: Occasion,
+    pub finished: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,7 +88,7 @@ pub struct Entry {
     /// An apply was intended and its result is not recorded, so it may or may not have landed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub pending: bool,
-    /// How a Job ended. It outlasts a Job that its time to live removes.
+    /// How a Job or hook ended. It outlasts one that a time to live or a policy removes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<JobOutcome>,
 }

@@ -41,7 +41,7 @@ Self::NoSuchApp { .. } => "`toposync status` lists the apps; check --context and
     }
 }
 
-fn secrets() -> Resource {
+pub(super) fn secrets() -> Resource {
     Resource::v1("Secret", "secrets", true)
 }
 

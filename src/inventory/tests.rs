@@ -56,6 +56,8 @@ async fn fifty_thousand_objects_fit_and_old_shards_go() {
 fn format_1_opens_whole() {
     let stored = r#"{"source":"https://git.example.com/shop.git","revision":"abc","namespace":"n","state":"deleting",
         "rules":{"packs":[{"file":"p.yaml","text":"name: p"}],"overrides":[{"from":"A/*","to":"B/b","action":"weaken"}]},
+        "round":{"number":3,"content":"000000000000000000000000000000cc","occasion":"preDelete","finished":true},
+        "deleteHooks":"000000000000000000000000000000dd",
         "baseline":2,"generated":[{"kind":"Secret","group":"","namespace":"n","name":"g"}],
         "pruned":[{"kind":"ConfigMap","group":"","namespace":"n","name":"p","version":"v1","time":7}],
         "objects":[{"kind":"Job","group":"batch","namespace":"n","name":"j","version":"v1","uid":"u",
@@ -65,7 +67,7 @@ fn format_1_opens_whole() {
     gzip.write_all(stored.as_bytes()).unwrap();
     let bytes = gzip.finish().unwrap();
     let data = json!({"format": encode("1"), "shards": encode("1"), "digest": encode(Digest::of(&bytes).to_string()), "shard": encode(&bytes)});
-    let inventory = codec::decode(&codec::read_head(&data).unwrap(), &[data]).unwrap();
+    let inventory: Inventory = codec::decode(&codec::read_head(&data).unwrap(), &[data]).unwrap();
     assert_eq!(json!(inventory), serde_json::from_str::<Value>(stored).unwrap());
     assert_eq!(Digest::of("abc").to_string(), "ba7816bf8f01cfea414140de5dae2223");
 }

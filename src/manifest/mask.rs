@@ -1,6 +1,7 @@
 //! Keeps the values of Secrets out of text that comes from the cluster.
 
 use aho_corasick::{AhoCorasick, MatchKind};
+use serde_json::Value;
 
 use super::{Manifest, ObjectId, defects};
 use crate::cluster::ApiError;
@@ -22,21 +23,20 @@ pub struct Mask {
 
 impl Mask {
     pub fn of(manifests: &[Manifest]) -> Self {
+        Self::of_values(
+            manifests
+                .iter()
+                .filter(|manifest| manifest.id.kind.is("Secret"))
+                .flat_map(|secret| values_in(&secret.body)),
+        )
+    }
+
+    pub fn of_values(secrets: impl Iterator<Item = Vec<u8>>) -> Self {
         let mut values = Vec::new();
-        for secret in manifests.iter().filter(|manifest| manifest.id.kind.is("Secret")) {
-            let encoded = secret
-                .body
-                .entries("data")
-                .filter_map(|(_, value)| defects::decode(value.as_str()?));
-            let plain = secret
-                .body
-                .entries("stringData")
-                .filter_map(|(_, value)| Some(value.as_str()?.into()));
-            for bytes in encoded.chain(plain).filter(|bytes: &Vec<u8>| bytes.len() >= SHORTEST) {
-                values.push(defects::encode(&bytes));
-                for line in String::from_utf8_lossy(&bytes).lines().map(str::trim) {
-                    values.extend([line.to_owned(), line.escape_debug().to_string()]);
-                }
+        for bytes in secrets.filter(|bytes| bytes.len() >= SHORTEST) {
+            values.push(defects::encode(&bytes));
+            for line in String::from_utf8_lossy(&bytes).lines().map(str::trim) {
+                values.extend([line.to_owned(), line.escape_debug().to_string()]);
             }
         }
         values.retain(|value| value.len() >= SHORTEST);
@@ -69,6 +69,15 @@ impl Mask {
         });
         masked
     }
+}
+
+/// The values of a Secret, also those that are of the wrong type or not base64.
+pub fn values_in(secret: &Value) -> Vec<Vec<u8>> {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let encoded = secret
+        .entries("data")
+        .map(|(_, value)| defects::decode(&text(value)).unwrap_or_else(|| text(value).into()));
+    encoded.chain(secret.entries("stringData").map(|(_, value)| text(value).into())).collect()
 }
 
 /// Cuts a long value into pieces, the last of which takes the remainder.

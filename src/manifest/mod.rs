@@ -3,6 +3,7 @@
 pub mod catalog;
 pub mod defects;
 pub mod emit;
+pub mod hook;
 mod id;
 pub mod mask;
 pub mod normalize;
@@ -10,6 +11,7 @@ mod pattern;
 pub mod read;
 mod scalar;
 pub mod selector;
+mod slips;
 pub mod workload;
 mod yaml;
 

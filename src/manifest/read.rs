@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::yaml::{self, Budget, Document};
-use super::{GroupKind, Manifest};
+use super::{GroupKind, Manifest, hook, slips};
 use crate::json::{self, Fields};
 use crate::names;
 use crate::problem::{Findings, Origin, Problem, Remedy};
@@ -49,7 +49,9 @@ impl Remedy for Fault {
             Self::GenerateName => "set `metadata.name`",
             Self::NotText(_) => "put the value in quotes",
             Self::NotMap(_) => "check its indentation",
-            Self::Malformed(_) => "correct it; if this is a template, render it first",
+            Self::Malformed(_) => {
+                "retype it in plain ASCII; if this is a template, render it first"
+            }
             Self::Stray => "look for a misplaced `---` above it",
             Self::BareList => "separate them with `---`, or put them under `items` of a `List`",
         };
@@ -66,7 +68,7 @@ pub(crate) fn file(
 ) -> Vec<Manifest> {
     let mut reader = FileReader { file: Origin::file(name), manifests: Vec::new(), findings };
     match parse(&reader.file, bytes, budget) {
-        Ok(documents) => reader.documents(documents),
+        Ok(documents) => reader.documents(documents, bytes),
         Err(problem) => reader.findings.errors.push(problem),
     }
     reader.manifests
@@ -85,8 +87,14 @@ pub(crate) fn parse(
     let mut documents = Vec::new();
     let mut lines_above = 0;
     for part in json_values(&text).unwrap_or_else(|| vec![Cow::from(&*text)]) {
-        let parsed = yaml::documents(&part, budget)
-            .map_err(|(line, fault)| Problem::of(&fault).at(file.at(lines_above + line)))?;
+        let parsed = yaml::documents(&part, budget).map_err(|(line, fault)| {
+            let slip = slips::find(&text, lines_above + line)
+                .filter(|_| matches!(fault, yaml::Fault::Syntax(_)));
+            slip.map_or_else(
+                || Problem::of(&fault).at(file.at(lines_above + line)),
+                |(line, slip)| Problem::of(&slip).at(file.at(line)),
+            )
+        })?;
         for mut document in parsed.into_iter().filter(|document| !document.value.is_null()) {
             let lines = document.item_lines.iter_mut().chain(&mut document.repeated_keys);
             lines.chain([&mut document.line]).for_each(|line| *line += lines_above);
@@ -142,9 +150,20 @@ struct FileReader<'a> {
 }
 
 impl FileReader<'_> {
-    fn documents(&mut self, documents: Vec<Document>) {
-        if let Some(document) = documents.iter().find(|document| is_sops(&document.value)) {
-            return self.fail(document.line, &Fault::Sops);
+    fn documents(&mut self, documents: Vec<Document>, bytes: &[u8]) {
+        // Some slips leave the YAML valid, and would silently change what it means.
+        let text = decode(bytes).unwrap_or_default();
+        if let Some((line, slip)) =
+            documents.iter().find_map(|document| slips::in_keys(&text, document))
+        {
+            return self.findings.errors.push(Problem::of(&slip).at(self.file.at(line)));
+        }
+        if let Err(problem) = refuse_sops(&self.file, &documents) {
+            return self.findings.errors.push(problem);
+        }
+        if text.trim().is_empty() {
+            // A failed export leaves such a file, and what it held would be pruned.
+            return self.findings.warnings.push(Problem::new("it is empty").at(self.file.clone()));
         }
         if !documents.is_empty()
             && !documents.iter().any(|document| resembles_object(&document.value))
@@ -164,6 +183,7 @@ impl FileReader<'_> {
 
     fn object_or_list(&mut self, mut value: Value, line: usize, item_lines: &[usize]) {
         if !is_list(&value) {
+            hook::name_if_generated(&mut value);
             return match identify(&value) {
                 Ok(id) => self.manifests.push(Manifest {
                     id,
@@ -192,6 +212,13 @@ impl FileReader<'_> {
     fn fail(&mut self, line: usize, fault: &Fault) {
         self.findings.errors.push(Problem::of(fault).at(self.file.at(line)));
     }
+}
+
+pub(crate) fn refuse_sops(file: &Origin, documents: &[Document]) -> Result<(), Problem> {
+    documents
+        .iter()
+        .find(|document| is_sops(&document.value))
+        .map_or(Ok(()), |document| Err(Problem::of(&Fault::Sops).at(file.at(document.line))))
 }
 
 fn is_sops(value: &Value) -> bool {

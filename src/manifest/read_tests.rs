@@ -156,3 +156,59 @@ fn what_is_written_as_yaml_or_json_reads_back_unchanged() {
         }
     }
 }
+
+#[test]
+fn slips_of_copying_and_editing_are_named() {
+    for (text, expected) in [
+        (format!("```yaml\n{HEAD}```\n"), "f.yaml:1: this line is a Markdown code fence"),
+        (
+            format!("{HEAD}<<<<<<< HEAD\na: b\n=======\na: c\n>>>>>>> other\n"),
+            "f.yaml:4: this line is a marker of a merge conflict",
+        ),
+        (format!("{HEAD}data:\n\ta: b\n"), "f.yaml:5: this line is indented with a tab"),
+        (HEAD.replace("kind: ", "kind:\u{a0}"), "f.yaml:2: this line has a no-break space"),
+        (HEAD.replace(": ", ":\u{a0}"), "f.yaml:1: this line has a no-break space"),
+        (format!("{HEAD}data:\n\u{a0}\u{a0}a: b\n"), "f.yaml:5: this line has a no-break space"),
+        (
+            "// note\n{\n\"apiVersion\": \"v1\",\n\"kind\": \"A\"}".into(),
+            "f.yaml:1: JSON has no comments",
+        ),
+    ] {
+        let errors = errors(&text);
+        assert!(errors.len() == 1 && errors[0].starts_with(expected), "{text:?} gave {errors:?}");
+    }
+    assert_eq!(read(format!("{HEAD}a: 10\u{a0}km")).0[0].body["a"], "10\u{a0}km");
+    assert_eq!(read("\n").1.warnings[0].to_string(), "f.yaml: it is empty");
+}
+
+#[test]
+fn a_damaged_file_gives_objects_or_an_error_with_a_place_and_never_a_panic() {
+    let sample = format!(
+        "{HEAD}a: &a {{x: [1, 'b', \"c\\n\"]}}\nb:\n  <<: *a\n  c: |\n    text\n---\nkind: List\nitems:\n- {{apiVersion: v1, kind: A, metadata: {{name: b}}}}\n"
+    );
+    for seed in 0..5000 {
+        let (mut random, mut bytes) = (fastrand::Rng::with_seed(seed), sample.clone().into_bytes());
+        for _ in 0..random.usize(1..4) {
+            let start = random.usize(..=bytes.len());
+            let end = bytes.len().min(start + random.usize(..6));
+            let patch = if random.bool() {
+                random_text(&mut random).into_bytes()
+            } else {
+                vec![random.u8(..)]
+            };
+            bytes.splice(start..end, patch);
+        }
+        let (manifests, findings) = read(&bytes);
+        assert!(
+            !manifests.is_empty() || !findings.errors.is_empty() || !findings.warnings.is_empty(),
+            "seed {seed} lost every object in silence"
+        );
+        assert!(
+            findings
+                .errors
+                .iter()
+                .all(|error| error.origin.as_ref().is_some_and(|origin| origin.line.is_some())),
+            "seed {seed}"
+        );
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::{Step, hooks};
 use crate::inventory::{Entry, JobOutcome};
 use crate::json::Fields;
 use crate::live::{Digest, Live, Presence};
@@ -25,6 +26,12 @@ pub enum Action {
     DecideLater,
     /// A Job that ran with this content and that its time to live removed.
     Expired(Option<JobOutcome>),
+    /// A hook that is not due, or has run.
+    Skip,
+    /// A hook whose last run is deleted first. With `adopts`, that was not this app's.
+    Rerun {
+        adopts: bool,
+    },
     /// Someone else manages it.
     Refuse(Problem),
     /// It cannot be applied.
@@ -33,7 +40,10 @@ pub enum Action {
 
 impl Action {
     pub fn may_write(&self) -> bool {
-        !matches!(self, Self::Keep | Self::Expired(_) | Self::Refuse(_) | Self::Reject(_))
+        !matches!(
+            self,
+            Self::Keep | Self::Skip | Self::Expired(_) | Self::Refuse(_) | Self::Reject(_)
+        )
     }
 }
 
@@ -61,6 +71,22 @@ pub struct Decider<'a> {
 
 impl Decider<'_> {
     pub fn decide(
+        &self,
+        desired: &Manifest,
+        step: &Step,
+        recorded: &BTreeMap<ObjectId, Entry>,
+        presence: &Presence,
+    ) -> Action {
+        let action = self.decide_plainly(desired, step.digest, recorded, presence);
+        let this_round =
+            recorded.get(&desired.id).filter(|entry| entry.digest == Some(step.digest));
+        match &step.hook {
+            Some(hook) => hooks::adjust(action, hook, desired, this_round),
+            None => action,
+        }
+    }
+
+    fn decide_plainly(
         &self,
         desired: &Manifest,
         digest: Digest,

@@ -1,6 +1,7 @@
 //! What is desired, what is live and what was recorded, to one action per object. No I/O.
 
 mod action;
+pub mod hooks;
 pub mod kinds;
 pub mod removal;
 
@@ -12,9 +13,10 @@ pub use action::{Action, Decider, expires};
 
 use crate::app::App;
 use crate::graph::{Graph, Node};
-use crate::inventory::Inventory;
+use crate::inventory::{Inventory, Round};
 use crate::json;
 use crate::live::{Digest, Presence};
+use crate::manifest::hook::{Hook, Occasion};
 use crate::manifest::{Manifest, ObjectId, catalog, defects, normalize};
 use crate::names::AppName;
 use crate::problem::Problem;
@@ -45,12 +47,16 @@ pub struct Step {
     pub digest: Digest,
     /// Fields that are set when the object is created, and then left to their controller.
     pub ceded: BTreeSet<String>,
+    /// Set for a hook that takes part in this run.
+    pub hook: Option<Hook>,
 }
 
 pub struct Plan {
     pub graph: Graph,
     /// One for each of the app's manifests, in their order.
     pub steps: Vec<Step>,
+    /// `None` for an app without hooks.
+    pub round: Option<Round>,
 }
 
 /// The body that an apply sends, without the fields in `ceded`.
@@ -67,6 +73,7 @@ impl Plan {
         inventory: &Inventory,
         observed: &Observed,
         decider: Decider<'_>,
+        occasion: Occasion,
     ) -> Self {
         let terminating = |manifest: &&Manifest| {
             observed.presence(&manifest.id).live().is_some_and(|live| live.is_terminating())
@@ -81,11 +88,32 @@ impl Plan {
             .collect();
 
         let step = |(index, manifest): (usize, &Manifest)| {
-            let id = &manifest.id;
             let mut ceded = graph.controlled_fields.get(&index).cloned().unwrap_or_default();
-            ceded.extend(observed.autoscaled.contains(id).then(|| "spec.replicas".to_owned()));
+            ceded.extend(
+                observed.autoscaled.contains(&manifest.id).then(|| "spec.replicas".to_owned()),
+            );
             let digest = Digest::of(body(app, decider.app, manifest, &ceded).to_string());
-            let action = if let Some(defect) = defects::repeated_entry(manifest) {
+            Step { action: Action::Skip, digest, ceded, hook: Hook::of(&manifest.body) }
+        };
+        let mut steps: Vec<Step> = app.manifests.iter().enumerate().map(step).collect();
+        let content =
+            || Digest::of(steps.iter().map(|step| step.digest.to_string()).collect::<String>());
+        let round = steps
+            .iter()
+            .any(|step| step.hook.is_some())
+            .then(|| hooks::round(inventory, content(), occasion));
+
+        for (manifest, step) in app.manifests.iter().zip(&mut steps) {
+            let id = &manifest.id;
+            if let (Some(hook), Some(round)) = (&step.hook, &round) {
+                if !hooks::takes_part(hook, manifest, round) {
+                    step.hook = None;
+                    continue;
+                }
+                // So a hook counts as changed in each new round.
+                step.digest = Digest::of(format!("{} {}", step.digest, round.number));
+            }
+            step.action = if let Some(defect) = defects::repeated_entry(manifest) {
                 Action::Reject(defect)
             } else if let Some(namespace) = id
                 .namespace()
@@ -105,7 +133,7 @@ impl Plan {
                 // What was observed is about to be swept away.
                 Action::DecideLater
             } else {
-                match decider.decide(manifest, digest, &inventory.objects, observed.presence(id)) {
+                match decider.decide(manifest, step, &inventory.objects, observed.presence(id)) {
                     Action::Repair
                         if app.ignore_drift.iter().any(|pattern| pattern.matches(id)) =>
                     {
@@ -114,10 +142,8 @@ impl Plan {
                     action => action,
                 }
             };
-            Step { action, digest, ceded }
-        };
-        let steps = app.manifests.iter().enumerate().map(step).collect();
-        Self { graph, steps }
+        }
+        Self { graph, steps, round }
     }
 
     /// Whether carrying the plan out takes any write, and so the lock.
@@ -128,8 +154,12 @@ impl Plan {
                 && inventory.objects.get(&manifest.id).is_some_and(|entry| entry.outcome.is_none())
         };
         self.steps.iter().any(|step| step.action.may_write())
-            || app.own_rules != inventory.rules
+            || self.round.as_ref().is_some_and(|round| !round.finished)
             || app.manifests.iter().zip(&self.steps).any(unrecorded_job)
+    }
+
+    pub fn is_hook(&self, node: usize) -> bool {
+        self.steps.get(node).is_some_and(|step| step.hook.is_some())
     }
 
     /// The index of the manifest that a node writes.

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use console::style;
 
+use crate::app::App;
 use crate::graph::{Graph, Need, Node, Phase, Rule};
+use crate::json::Fields;
+use crate::manifest::hook::{Hook, Occasion};
 use crate::text::{count, one_line, some_of};
 
 /// Longer names push their own line out, not the whole column.
@@ -55,6 +58,31 @@ pub fn text(graph: &Graph, phase: Phase) -> String {
         lines.extend(outside.iter().map(|target| format!("     {target}")));
     }
     lines.join("\n") + "\n"
+}
+
+/// The hooks that come before and after the steps of a teardown.
+pub fn delete_hooks(app: &App, phase: Phase) -> String {
+    let line = |(occasion, when)| {
+        let due = app
+            .delete_hooks
+            .iter()
+            .filter(|body| Hook::of(body).is_some_and(|hook| hook.runs_on(occasion)));
+        let names = due.map(|body| {
+            format!(
+                "{}/{}",
+                body.text("kind").unwrap_or_default(),
+                body.text("metadata.name").unwrap_or_default()
+            )
+        });
+        Some(some_of(names, 10))
+            .filter(|names| !names.is_empty())
+            .map(|names| format!("\nHooks that run {when}: {}\n", one_line(&names)))
+    };
+    [(Occasion::PreDelete, "first"), (Occasion::PostDelete, "last")]
+        .into_iter()
+        .filter(|_| phase == Phase::Delete)
+        .filter_map(line)
+        .collect()
 }
 
 /// What each node directly follows, the latest first. A Namespace or CRD is named only where

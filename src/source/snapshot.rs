@@ -1,5 +1,6 @@
 //! A tree of files, with links resolved inside the tree and never on the host.
 
+use std::cell::Cell;
 use std::fmt;
 
 use super::git::modules;
@@ -8,6 +9,9 @@ use crate::problem::Remedy;
 /// As many links as Linux follows in one path.
 const MAX_LINKS: usize = 40;
 const MAX_FILE_SIZE: u64 = 64 << 20;
+/// These two count what is read, so a tree that repeats itself without end meets them too.
+const MAX_TOTAL_SIZE: u64 = 512 << 20;
+const MAX_ENTRIES: usize = 500_000;
 
 /// A path from the root of a tree, with `/` between its parts. The root is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -24,6 +28,26 @@ impl TreePath {
             ("", _) => Self(name.to_owned()),
             (parent, _) => Self(format!("{parent}/{name}")),
         }
+    }
+
+    /// The last part.
+    pub fn name(&self) -> &str {
+        self.0.rsplit('/').next().unwrap_or_default()
+    }
+
+    fn parts(&self) -> impl Iterator<Item = &str> {
+        self.0.split('/').filter(|part| !part.is_empty())
+    }
+
+    pub fn is_within(&self, directory: &Self) -> bool {
+        !self.relative_to(directory).starts_with("./..")
+    }
+
+    /// The way here from a directory. It starts with `./`, so that it cannot pass for a URL.
+    pub fn relative_to(&self, directory: &Self) -> String {
+        let shared = self.parts().zip(directory.parts()).take_while(|(a, b)| a == b).count();
+        let steps = directory.parts().skip(shared).map(|_| "..").chain(self.parts().skip(shared));
+        format!("./{}", steps.collect::<Vec<_>>().join("/"))
     }
 
     pub fn parent(&self) -> Option<Self> {
@@ -53,6 +77,8 @@ pub enum TreeError {
     Loop,
     #[error("the file is larger than {} MiB", MAX_FILE_SIZE >> 20)]
     TooLarge,
+    #[error("the source has more than {0}")]
+    SourceTooLarge(String),
     #[error("it is not a regular file")]
     NotAFile,
     #[error("it does not exist")]
@@ -67,6 +93,7 @@ impl Remedy for TreeError {
     fn remedy(&self) -> Option<String> {
         match self {
             Self::Escapes => Some("move the target into the repository; outside Git, give a higher directory as SOURCE, with --path".into()),
+            Self::SourceTooLarge(_) => Some("narrow it with --path or `exclude`, or split it into several apps".into()),
             Self::TooLarge => Some("split it, or list it under `exclude` in .toposync.yaml".into()),
             Self::Loop | Self::NotAFile | Self::Missing => Some("correct it, or list it under `exclude` in .toposync.yaml".into()),
             Self::EmptySubmodule => Some("run `git submodule update --init --recursive`, or give --ref to read a commit".into()),
@@ -90,6 +117,8 @@ pub trait Tree {
 
 pub struct Snapshot {
     tree: Box<dyn Tree>,
+    bytes_read: Cell<u64>,
+    entries_listed: Cell<usize>,
     /// The URL or directory, without credentials.
     pub location: String,
     /// The commit. `None` for a directory that is read as it is.
@@ -98,7 +127,13 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn new(tree: impl Tree + 'static, location: String, revision: Option<String>) -> Self {
-        Self { tree: Box::new(tree), location, revision }
+        Self {
+            tree: Box::new(tree),
+            bytes_read: Cell::new(0),
+            entries_listed: Cell::new(0),
+            location,
+            revision,
+        }
     }
 
     pub fn description(&self) -> String {
@@ -150,6 +185,10 @@ impl Snapshot {
         if is_empty && self.revision.is_none() && modules::is_listed(self, directory) {
             return Err(TreeError::EmptySubmodule);
         }
+        self.entries_listed.update(|listed| listed + names.len());
+        if self.entries_listed.get() > MAX_ENTRIES {
+            return Err(TreeError::SourceTooLarge(format!("{MAX_ENTRIES} files and directories")));
+        }
         names.sort_unstable();
         Ok(names)
     }
@@ -158,7 +197,16 @@ impl Snapshot {
     pub fn read(&self, file: &TreePath) -> Result<Vec<u8>, TreeError> {
         match self.tree.entry(file)? {
             Some(Entry::File { size }) if size > MAX_FILE_SIZE => Err(TreeError::TooLarge),
-            Some(Entry::File { .. }) => self.tree.read(file),
+            Some(Entry::File { size }) => {
+                self.bytes_read.update(|read| read + size);
+                match self.bytes_read.get() > MAX_TOTAL_SIZE {
+                    true => Err(TreeError::SourceTooLarge(format!(
+                        "{} MiB of files",
+                        MAX_TOTAL_SIZE >> 20
+                    ))),
+                    false => self.tree.read(file),
+                }
+            }
             Some(_) => Err(TreeError::NotAFile),
             None => Err(TreeError::Missing),
         }

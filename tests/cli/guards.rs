@@ -237,7 +237,9 @@ fn data_is_guarded_however_far_from_the_object_that_takes_it_along() {
     output
         .exits(4)
         .says(&world.fill("Thing/ours: deleting it takes along PersistentVolumeClaim/$NS/ours"));
-    output.says(&world.fill("takes along the data in PersistentVolumeClaim/$NS/theirs"));
+    output.says(
+        &world.fill("the data in PersistentVolumeClaim/$NS/ours, PersistentVolumeClaim/$NS/theirs"),
+    );
 
     // A kind that is not served is not a kind without objects.
     world.given(&crd.replace("served: true", "served: false"));

@@ -73,6 +73,8 @@ enum State {
     },
     AwaitingReadiness,
     Done,
+    /// A hook that is not due.
+    Skipped,
     Failed(Problem),
     Held(Problem),
 }
@@ -132,10 +134,12 @@ pub async fn run(setup: Setup<'_>, store: &mut Store, tracker: &mut Tracker) -> 
     run.conclude(stop).await
 }
 
-/// Without waiting, order is kept, and only what the API server itself depends on is awaited.
+/// Without waiting, order is kept, and only hooks and what the API server depends on are awaited.
 fn effective_need(plan: &Plan, wait: bool, edge: &Edge) -> Need {
     let essential = matches!(edge.reason.rule, Rule::Definition | Rule::Watched | Rule::Admission)
-        || matches!(plan.graph.nodes[edge.to], Node::Paused { .. });
+        // A joining node leaves the choice to the edges of its members.
+        || matches!(plan.graph.nodes[edge.to], Node::Paused { .. } | Node::Join(_))
+        || plan.is_hook(edge.to);
     if wait || essential { edge.need } else { Need::Exists }
 }
 

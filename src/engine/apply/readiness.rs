@@ -108,6 +108,7 @@ impl Run<'_, '_> {
                 false => self.tracker.follow_named(resource, id),
             }
         }
+        self.record_hook_outcome(node, id, &verdict);
         match verdict {
             Verdict::Wait(reason) => {
                 self.enter(node, State::AwaitingReadiness);
@@ -128,6 +129,19 @@ impl Run<'_, '_> {
                         .emit(Event::Ready { object: id.clone(), note: note.map(str::to_owned) });
                 }
             }
+        }
+    }
+
+    fn record_hook_outcome(&mut self, node: usize, id: &ObjectId, verdict: &Verdict) {
+        let outcome = match verdict {
+            Verdict::Ready(_) => JobOutcome::Complete,
+            Verdict::Fail(_) => JobOutcome::Failed,
+            Verdict::Wait(_) | Verdict::Unawaited => return,
+        };
+        if let Some(entry) =
+            self.store.inventory.objects.get_mut(id).filter(|_| self.setup.plan.is_hook(node))
+        {
+            self.checkpoint |= entry.outcome.replace(outcome) != Some(outcome);
         }
     }
 
@@ -182,7 +196,10 @@ impl Run<'_, '_> {
         }
         match self.setup.judge.health(&id.kind, live.body()) {
             Health::Ready => Verdict::Ready(None),
-            _ if !self.setup.wait && self.schedule.held_back_by(node).is_empty() => {
+            _ if !self.setup.wait
+                && !self.setup.plan.is_hook(node)
+                && self.schedule.held_back_by(node).is_empty() =>
+            {
                 Verdict::Unawaited
             }
             Health::Progressing(reason) => Verdict::Wait(reason),

@@ -19,7 +19,8 @@ use crate::problem::Problem;
 pub enum Rehearsal {
     /// With anything worth saying about it.
     Accepted(Option<String>),
-    Replaced,
+    /// With the reason.
+    Replaced(&'static str),
     Held(Problem),
     /// `final_word` is false where applying other objects first may change the verdict.
     Refused {
@@ -59,7 +60,9 @@ impl Writer<'_> {
                 Problem::new("all that is in it would go with it")
                     .with_remedy("undo the change, or delete it by hand"),
             )
-        } else if *action == Action::Adopt && !self.decider.adopt {
+        } else if matches!(action, Action::Adopt | Action::Rerun { adopts: true })
+            && !self.decider.adopt
+        {
             Some(Problem::new("this app did not create it").with_remedy("sync with --adopt"))
         } else if let Some(pod) = self.pod_that_mounts(&live).await? {
             Some(
@@ -74,10 +77,12 @@ impl Writer<'_> {
         };
         match objection {
             Some(problem) => {
-                let message = format!(
-                    "an immutable field changed, and it is not replaced: {}",
-                    problem.message
-                );
+                let cause = if matches!(action, Action::Rerun { .. }) {
+                    "the hook is due"
+                } else {
+                    "an immutable field changed"
+                };
+                let message = format!("{cause}, and it is not replaced: {}", problem.message);
                 Err(WriteError::Held(Problem { message, ..problem }.about(manifest)))
             }
             // Admission judges only what validation has passed, so it has not seen this body yet.
@@ -157,6 +162,12 @@ impl Writer<'_> {
             )));
         }
         let body = plan::body(self.app, self.decider.app, manifest, &step.ceded);
+        if let Action::Rerun { .. } = step.action {
+            match self.replaceable(&resource, manifest, &step.action, &body).await {
+                Err(WriteError::Held(_)) if !plan::hooks::runs_to_completion(manifest) => {}
+                result => return result.map(|_| Rehearsal::Replaced("the hook runs again")),
+            }
+        }
         let live = if step.action == Action::Adopt {
             self.cluster.get(&resource, &manifest.id).await?
         } else {
@@ -167,7 +178,7 @@ impl Writer<'_> {
             Err(error) if is_called_for(manifest, &error) => self
                 .replaceable(&resource, manifest, &step.action, &body)
                 .await
-                .map(|_| Rehearsal::Replaced),
+                .map(|_| Rehearsal::Replaced("an immutable field changes")),
             Err(error) if super::write::strategy_patch(&error, &body).is_none() => {
                 Err(error.into())
             }

@@ -13,7 +13,7 @@ use crate::json::{self, Fields};
 use crate::live::{Live, Presence, managed, ownership};
 use crate::manifest::{Manifest, ObjectId, normalize};
 use crate::names;
-use crate::plan::{self, Action, Decider, Step};
+use crate::plan::{self, Action, Decider, Step, hooks};
 use crate::problem::Problem;
 use crate::rules::format::Pause;
 use crate::text::some_of;
@@ -72,7 +72,7 @@ impl Writer<'_> {
         if action == Action::DecideLater {
             let presence =
                 Presence::of(&resource, Ok(self.cluster.get(&resource, &manifest.id).await?));
-            action = self.decider.decide(manifest, step.digest, recorded, &presence);
+            action = self.decider.decide(manifest, step, recorded, &presence);
             if !action.may_write()
                 || action == Action::Recreate
                 || (pause.is_some() && action != Action::Create)
@@ -93,6 +93,23 @@ impl Writer<'_> {
             json::insert(&mut body, "metadata.annotations", names::PAUSED, "true");
         }
         let mut warnings = Vec::new();
+        if let Action::Rerun { .. } = action {
+            match self.make_way(&resource, manifest, &action, &body).await {
+                // What a guard protects is updated in place, unless only a new one can run.
+                Err(WriteError::Held(_)) if !hooks::runs_to_completion(manifest) => {
+                    action = Action::Update
+                }
+                live => {
+                    return Ok(Written {
+                        action: Action::Recreate,
+                        resource,
+                        live: live?,
+                        warnings,
+                        made_way: true,
+                    });
+                }
+            }
+        }
         let applying = async {
             if action == Action::Adopt {
                 warnings.extend(self.take_over(&resource, manifest, step, &body).await?);

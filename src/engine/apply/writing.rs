@@ -29,9 +29,13 @@ impl Run<'_, '_> {
                 self.enter(node, State::AwaitingRemoval);
                 self.look_at(node);
             }
+            Action::Skip => {
+                self.enter(node, State::Skipped);
+                self.schedule.reach(node, Need::Ready);
+            }
             Action::Keep | Action::Expired(_) => self.exists(node, Change::Unchanged),
             // Only an object that does not exist yet is created paused.
-            Action::Update | Action::Repair | Action::Adopt if is_pause => {
+            Action::Update | Action::Repair | Action::Adopt | Action::Rerun { .. } if is_pause => {
                 self.exists(node, Change::Unchanged)
             }
             _ => self.enqueue(node),
@@ -174,7 +178,7 @@ impl Run<'_, '_> {
                 manifest.id.clone(),
                 Entry::applied(&live, self.setup.plan.steps[object].digest),
             );
-            self.checkpoint |= plan::expires(manifest);
+            self.checkpoint |= plan::expires(manifest) || self.setup.plan.is_hook(node);
         } else {
             self.nodes[object].action = Action::Create;
         }

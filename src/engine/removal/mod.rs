@@ -193,6 +193,28 @@ impl Remover<'_> {
         Ok(Decided { removal, dropped: Vec::new(), lives: leaving, user })
     }
 
+    /// Deletes objects that keep their entries. What a guard holds or the app needs stays, in
+    /// silence. Returns whether all went well.
+    pub async fn clean_up(
+        &self,
+        inventory: &Inventory,
+        spent: &[ObjectId],
+        staying: &[Manifest],
+        lock: &Lock,
+    ) -> bool {
+        let mut summary = Summary::default();
+        match self.decide(inventory, spent, staying).await {
+            Ok(decided) => {
+                _ = run::run(*self, decided, &mut Inventory::default(), lock, &mut summary).await
+            }
+            Err(halt) => halt.problems.into_iter().for_each(|problem| {
+                self.session.emit(Event::Warning(problem.clone()));
+                summary.leave(Standing::Failed, problem);
+            }),
+        }
+        summary.outcome <= Outcome::Held
+    }
+
     /// Deletes what may go, and brings the inventory up to date. Returns what is gone.
     pub async fn execute(
         &self,

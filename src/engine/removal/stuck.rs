@@ -47,7 +47,13 @@ pub async fn explain(
     let mut catalog = Catalog::offline(remover.rules.scopes(), &[]);
     stuck.iter().for_each(|(_, resource, _)| resource.teach(&mut catalog));
     let graph = Graph::with_cycles(
-        graph::Input { objects: &objects, rules: remover.rules, catalog: &catalog, overrides: &[] },
+        graph::Input {
+            objects: &objects,
+            rules: remover.rules,
+            catalog: &catalog,
+            overrides: &[],
+            occasion: None,
+        },
         Phase::Delete,
     )
     .unwrap_or_default();

@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 
+use crate::cluster::concurrently;
 use crate::cluster::{ApiError, Cluster, Discovery, Filter, Query, Resource};
-use crate::engine::observe::{self, concurrently};
+use crate::engine::observe;
 use crate::json::Fields;
 use crate::live::Live;
 use crate::manifest::{GroupKind, Manifest, catalog, workload};

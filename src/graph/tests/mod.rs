@@ -55,7 +55,10 @@ fn try_infer(yaml: &str, phase: Phase, overrides: &[Override]) -> Result<Graph, 
     let rules = Rules::built_in();
     let objects = parse(yaml);
     let catalog = Catalog::offline(rules.scopes(), &objects);
-    Graph::infer(Input { objects: &objects, rules, catalog: &catalog, overrides }, phase)
+    Graph::infer(
+        Input { objects: &objects, rules, catalog: &catalog, overrides, occasion: None },
+        phase,
+    )
 }
 
 pub fn infer(yaml: &str) -> Graph {

@@ -86,6 +86,7 @@ impl Situation<'_> {
             rules: self.guards.rules,
             catalog: self.catalog,
             overrides: self.overrides,
+            occasion: None,
         };
         // Only creation has errors to report.
         Graph::with_cycles(input, Phase::Delete).unwrap_or_default()

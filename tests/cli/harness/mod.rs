@@ -7,10 +7,11 @@ use std::ops::Deref;
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
 
+use sandbox::programs::Program;
 use sandbox::{Entry, Repository, Sandbox, User};
 use serde_json::Value;
 
-pub use process::{Output, Running, toposync};
+pub use process::{Output, Running, path_with, toposync};
 
 pub struct World {
     sandbox: Arc<Sandbox>,
@@ -18,6 +19,8 @@ pub struct World {
     pub repository: Repository,
     /// The name of the app and of a namespace that exists. `$NS` stands for it in YAML and in IDs.
     pub name: String,
+    /// The renderers that toposync finds.
+    pub programs: &'static [Program],
 }
 
 impl Deref for World {
@@ -60,6 +63,7 @@ impl World {
             user,
             sandbox,
             repository: Repository::init(),
+            programs: &[],
         };
         world.given(&objects::namespace("$NS"));
         world.wait_for(&world.fill("ServiceAccount/$NS/default"), |_| true);
@@ -96,6 +100,7 @@ impl World {
         let mut command = toposync(self.repository.path());
         command
             .env("KUBECONFIG", &self.user.kubeconfig)
+            .env("PATH", path_with(self.programs))
             .args(arguments.iter().map(|argument| self.fill(argument)));
         command
     }

@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Lines};
 use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
+use sandbox::programs::{Program, find};
 use serde_json::Value;
 
 /// The command, with `directory` as its working directory and its home.
@@ -128,4 +129,10 @@ impl Drop for Running {
         _ = self.child.kill();
         _ = self.child.wait();
     }
+}
+
+/// A `PATH` on which these programs are found.
+pub fn path_with(programs: &[Program]) -> std::ffi::OsString {
+    let directory = |program: &Program| find(*program).unwrap().parent().unwrap().to_owned();
+    std::env::join_paths(programs.iter().map(directory)).unwrap()
 }

@@ -4,6 +4,8 @@ const KUBERNETES: &str = "1.34.3";
 /// conda-forge lags behind etcd's own releases, so the two sources have different pins.
 const ETCD_CONDA: &str = "3.4.16";
 const ETCD_RELEASE: &str = "3.5.21";
+const HELM: &str = "4.2.0";
+const KUSTOMIZE: &str = "5.8.1";
 const GITEA: &str = "1.25.5";
 
 /// A program that the sandbox can find or install.
@@ -21,6 +23,10 @@ pub enum Program {
     Kubectl,
     /// `gitea`
     Gitea,
+    /// `helm`
+    Helm,
+    /// `kustomize`
+    Kustomize,
 }
 
 /// A row of the table in [`Program::spec`].
@@ -58,6 +64,8 @@ impl Program {
             Self::Scheduler => row("kube-scheduler", server, kubernetes),
             Self::Kubectl => row("kubectl", ("kubernetes-client", KUBERNETES), kubernetes),
             Self::Gitea => row("gitea", ("gitea", GITEA), gitea),
+            Self::Helm => row("helm", ("kubernetes-helm", HELM), helm),
+            Self::Kustomize => row("kustomize", ("kustomize", KUSTOMIZE), kustomize),
         }
     }
 }
@@ -86,5 +94,27 @@ fn etcd(name: &str, arch: &str) -> Release {
         url: format!("{base}/{archive}.tar.gz"),
         checksums_url: format!("{base}/SHA256SUMS"),
         member: Some(format!("{archive}/{name}")),
+    }
+}
+
+fn helm(name: &str, arch: &str) -> Release {
+    let url = format!("https://get.helm.sh/helm-v{HELM}-linux-{arch}.tar.gz");
+    Release {
+        version: HELM,
+        checksums_url: format!("{url}.sha256sum"),
+        url,
+        member: Some(format!("linux-{arch}/{name}")),
+    }
+}
+
+fn kustomize(name: &str, arch: &str) -> Release {
+    let base = format!(
+        "https://github.com/kubernetes-sigs/kustomize/releases/download/kustomize%2Fv{KUSTOMIZE}"
+    );
+    Release {
+        version: KUSTOMIZE,
+        url: format!("{base}/{name}_v{KUSTOMIZE}_linux_{arch}.tar.gz"),
+        checksums_url: format!("{base}/checksums.txt"),
+        member: Some(name.to_owned()),
     }
 }

@@ -1,0 +1,7 @@
+apiVersion: toposync.dev/v1
+kind: Settings
+app: notes
+helm:
+  valuesFiles: [values-production.yaml]
+  values:
+    databaseHost: db.example.com

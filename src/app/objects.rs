@@ -1,0 +1,122 @@
+//! Reads the plain files and runs the renders that make up an app.
+
+use std::collections::BTreeSet;
+
+use super::settings::Settings;
+use super::{LoadOptions, files, values};
+use crate::manifest::{Budget, Manifest, read};
+use crate::problem::{Findings, Origin, Problem};
+use crate::render::helm::{Capabilities, Chart};
+use crate::render::kustomize::Kustomization;
+use crate::source::{Snapshot, TreeError, TreePath};
+
+#[derive(Default)]
+pub struct Objects {
+    pub manifests: Vec<Manifest>,
+    pub has_charts: bool,
+    /// What the charts were told about the cluster.
+    pub capabilities: Option<Capabilities>,
+}
+
+pub fn read(
+    snapshot: &Snapshot,
+    start: &TreePath,
+    settings: &Settings,
+    options: &LoadOptions<'_>,
+    findings: &mut Findings,
+) -> Objects {
+    let found = files::find(snapshot, start, settings);
+    findings.errors.extend(found.errors);
+    let timeout = options.render_timeout;
+    let kustomizations: Vec<_> = found
+        .kustomizations
+        .iter()
+        .filter_map(|file| findings.keep(Kustomization::stage(snapshot, file, timeout)))
+        .collect();
+    let mut charts: Vec<_> = found
+        .charts
+        .iter()
+        .filter_map(|(directory, route)| {
+            Some((findings.keep(Chart::stage(snapshot, directory, timeout))?, route))
+        })
+        .collect();
+    let values =
+        values::HelmValues::gather(snapshot, start, &settings.helm, &options.helm, findings);
+
+    // What a render takes in is not read a second time, so a base is not applied beside its overlay.
+    let staged = kustomizations
+        .iter()
+        .map(|one| &one.staged)
+        .chain(charts.iter().map(|(chart, _)| &chart.staged));
+    let inputs = staged
+        .flat_map(|staged| &staged.inputs)
+        .chain(&values.files)
+        .chain(settings.packs.iter().map(|(path, _)| path));
+    let inputs: BTreeSet<TreePath> = inputs.cloned().collect();
+    let is_app = |directory: &TreePath, is_part: bool| {
+        directory == start || !(is_part || inputs.contains(directory))
+    };
+    charts.retain(|(chart, _)| is_app(&chart.staged.directory, chart.is_library));
+
+    let (mut objects, mut budget) =
+        (Objects { has_charts: !charts.is_empty(), ..Objects::default() }, Budget::default());
+    for file in found.files.iter().filter(|file| !inputs.contains(file)) {
+        let name = snapshot.display(file);
+        match snapshot.read(file) {
+            _ if budget.is_spent() => break,
+            Ok(bytes) => objects.manifests.extend(read::file(&name, &bytes, &mut budget, findings)),
+            Err(error) => {
+                findings.errors.push(Problem::of(&error).at(Origin::file(&name)));
+                if matches!(error, TreeError::SourceTooLarge(_)) {
+                    break;
+                }
+            }
+        }
+    }
+    let unrendered =
+        kustomizations.iter().filter(|one| !is_app(&one.staged.directory, one.is_component));
+    findings.errors.extend(unrendered.filter_map(|one| cycle(snapshot, one, &kustomizations)));
+    for kustomization in
+        kustomizations.iter().filter(|one| is_app(&one.staged.directory, one.is_component))
+    {
+        let rendered = kustomization.render(&mut budget, findings);
+        objects.manifests.extend(findings.keep(rendered).into_iter().flatten());
+    }
+    if findings.errors.is_empty() {
+        findings.errors.extend(values.unused(charts.iter().map(|(_, route)| *route)));
+    }
+    if objects.has_charts {
+        let Some(capabilities) = findings.keep((options.capabilities)()) else { return objects };
+        objects.capabilities = capabilities;
+    }
+    for (chart, route) in &mut charts {
+        let rendered = chart.render(
+            &values.release(route, options, objects.capabilities.as_ref()),
+            &mut budget,
+            findings,
+        );
+        objects.manifests.extend(findings.keep(rendered).into_iter().flatten());
+    }
+    objects
+}
+
+/// Kustomizations that take one another in would each be left to the other, and none rendered.
+fn cycle(
+    snapshot: &Snapshot,
+    one: &Kustomization<'_>,
+    all: &[Kustomization<'_>],
+) -> Option<Problem> {
+    let (own, inputs) = (&one.staged.directory, &one.staged.inputs);
+    let other = all.iter().find(|other| {
+        other.staged.inputs.contains(own) && inputs.contains(&other.staged.directory)
+    })?;
+    let message = format!(
+        "this kustomization and the one in {} include each other",
+        snapshot.display(&other.staged.directory)
+    );
+    Some(
+        Problem::new(message)
+            .at(Origin::file(&snapshot.display(own)))
+            .with_remedy("remove one of the two entries"),
+    )
+}

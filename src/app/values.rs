@@ -1,0 +1,155 @@
+//! The release names and values for an app's charts, from the settings and the flags.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::LoadOptions;
+use crate::problem::{Findings, Origin, Problem};
+use crate::render::helm::{Capabilities, Release, Values};
+use crate::source::{Snapshot, TreeError, TreePath};
+
+/// `helm` in the settings.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct HelmSettings {
+    release: Option<String>,
+    values_files: Vec<String>,
+    values: Value,
+    /// For single charts below the app's directory, by their path from there.
+    charts: BTreeMap<String, HelmSettings>,
+}
+
+impl HelmSettings {
+    /// Takes the values from the same text as read by the manifest reader, which agrees with Helm
+    /// on what `yes` and `0400` mean.
+    pub(super) fn reread_values(&mut self, helm: &Value) {
+        self.values = helm["values"].clone();
+        self.charts.iter_mut().for_each(|(path, chart)| chart.reread_values(&helm["charts"][path]));
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct HelmFlags {
+    pub release: Option<String>,
+    pub values_files: Vec<String>,
+    pub set: Vec<String>,
+}
+
+#[derive(Default)]
+struct Layer {
+    release: Option<String>,
+    values: Vec<Values>,
+}
+
+pub struct HelmValues {
+    shared: Layer,
+    by_chart: BTreeMap<String, Layer>,
+    flags: Layer,
+    /// The values files in the snapshot.
+    pub files: Vec<TreePath>,
+}
+
+impl HelmValues {
+    pub fn gather(
+        snapshot: &Snapshot,
+        directory: &TreePath,
+        settings: &HelmSettings,
+        flags: &HelmFlags,
+        findings: &mut Findings,
+    ) -> Self {
+        let mut files = Vec::new();
+        let mut read = |name: &String, from_flag: bool| {
+            let bytes = match snapshot.resolve(directory, name) {
+                Ok(Some((path, _))) => snapshot.read(&path).inspect(|_| files.push(path)),
+                // Only whoever runs the command may name a file outside the source.
+                _ if from_flag => std::fs::read(name).map_err(|error| TreeError::Unreadable {
+                    reason: error.to_string(),
+                    remedy: None,
+                }),
+                other => Err(other.err().unwrap_or(TreeError::Missing)),
+            };
+            let unreadable = |error| {
+                Problem::new(format!("the values file: {error}"))
+                    .at(Origin::file(name))
+                    .with_remedy("its path counts from the app's directory")
+            };
+            findings
+                .keep(bytes.map_err(unreadable))
+                .map(|bytes| Values::File(Origin::file(name), bytes))
+        };
+        let mut layer = |settings: &HelmSettings| {
+            let inline =
+                (!settings.values.is_null()).then(|| Values::Inline(settings.values.clone()));
+            Layer {
+                release: settings.release.clone(),
+                values: settings
+                    .values_files
+                    .iter()
+                    .filter_map(|name| read(name, false))
+                    .chain(inline)
+                    .collect(),
+            }
+        };
+        let shared = layer(settings);
+        let by_chart = settings
+            .charts
+            .iter()
+            .map(|(path, chart)| {
+                (path.trim_start_matches("./").trim_end_matches('/').to_owned(), layer(chart))
+            })
+            .collect();
+        let values = flags
+            .values_files
+            .iter()
+            .filter_map(|name| read(name, true))
+            .chain(flags.set.iter().cloned().map(Values::Set))
+            .collect();
+        Self { shared, by_chart, flags: Layer { release: flags.release.clone(), values }, files }
+    }
+
+    /// Values that no chart gets. Ignoring them would apply the defaults in their place.
+    pub fn unused<'a>(&self, charts: impl Iterator<Item = &'a TreePath>) -> Vec<Problem> {
+        let charts: Vec<&str> = charts.map(TreePath::as_str).collect();
+        let unknown = self.by_chart.keys().filter(|path| !charts.contains(&path.as_str()));
+        let mut problems: Vec<Problem> = unknown
+            .map(|path| {
+                Problem::new(format!("`helm.charts` names `{path}`, where the app has no chart"))
+            })
+            .collect();
+        if charts.is_empty() && !(self.shared.values.is_empty() && self.flags.values.is_empty()) {
+            problems.push(Problem::new("Helm values are given, and the app has no chart"));
+        }
+        problems
+            .into_iter()
+            .map(|problem| problem.with_remedy("check --path, and `helm` in .toposync.yaml"))
+            .collect()
+    }
+
+    /// `route` is the way to the chart from the app's directory.
+    pub fn release<'a>(
+        &'a self,
+        route: &'a TreePath,
+        options: &'a LoadOptions<'_>,
+        capabilities: Option<&'a Capabilities>,
+    ) -> Release<'a> {
+        let layers = [Some(&self.shared), self.by_chart.get(route.as_str()), Some(&self.flags)];
+        let usual = if route.as_str().is_empty() {
+            options.app.as_ref().map(|app| app.as_str())
+        } else {
+            Some(route.name())
+        };
+        Release {
+            name: layers
+                .iter()
+                .flatten()
+                .rev()
+                .find_map(|layer| layer.release.as_deref())
+                .or(usual),
+            namespace: &options.namespace,
+            values: layers.into_iter().flatten().flat_map(|layer| &layer.values).collect(),
+            capabilities,
+        }
+    }
+}

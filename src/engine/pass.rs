@@ -1,0 +1,215 @@
+//! One plan, from the record of its intent to the end of its applies.
+
+use std::collections::HashSet;
+
+use futures::FutureExt;
+
+use super::apply::{self, Setup, Writer};
+use super::event::{Event, Outcome, Summary};
+use super::prepare::Prepared;
+use super::removal::{Consent, Remover};
+use super::tracker::Tracker;
+use super::{Halt, Session, observe, prune};
+use crate::app::App;
+use crate::cluster::Discovery;
+use crate::health::{Health, Judge};
+use crate::inventory::{Inventory, Lock, Store, StoreError};
+use crate::live::Presence;
+use crate::manifest::mask::Mask;
+use crate::manifest::{Manifest, ObjectId};
+use crate::plan::{Action, Decider, Plan, hooks};
+use crate::problem::Problem;
+
+#[derive(Clone, Copy)]
+pub struct Pass<'a> {
+    pub session: &'a Session,
+    pub app: &'a App,
+    pub decider: Decider<'a>,
+    pub consent: &'a Consent,
+    pub mask: &'a Mask,
+    pub wait: bool,
+}
+
+/// How the applies ended. The caller saves the store.
+pub struct Passed {
+    pub summary: Summary,
+    /// A kind turned out to have another scope, so the plan has to be made again.
+    pub replan: bool,
+    /// Everything is applied and ready.
+    pub ready: bool,
+    /// The app's objects as they are now.
+    pub live: Vec<Manifest>,
+    pub store: Store,
+    pub discovery: Discovery,
+}
+
+impl<'a> Pass<'a> {
+    pub fn remover(self, discovery: &'a Discovery, inventory: &Inventory) -> Remover<'a> {
+        let Self { session, app, consent, mask, .. } = self;
+        Remover {
+            session,
+            discovery,
+            rules: &app.rules,
+            own_rules: &app.own_rules,
+            consent,
+            mask,
+            scale: Some(prune::scale(app, inventory)),
+        }
+    }
+
+    pub fn writer(self, discovery: &'a Discovery, inventory: &Inventory) -> Writer<'a> {
+        let remover = Remover { scale: None, ..self.remover(discovery, inventory) };
+        Writer {
+            cluster: self.session.cluster(),
+            discovery,
+            app: self.app,
+            decider: self.decider,
+            remover,
+        }
+    }
+
+    /// Without the lock, the plan has nothing to write, and is only waited for.
+    pub async fn apply(self, prepared: Prepared, lock: Option<&Lock>) -> Result<Passed, Halt> {
+        let Self { session, app, mask, wait, .. } = self;
+        session.bounded("reading the cluster", self.warn(&prepared).map(Ok)).await?;
+        let Prepared { mut store, discovery, served, observed, plan, returned } = prepared;
+        let recorded = store.inventory.objects.clone();
+        prune::report_returned(session, returned, &mut store.inventory);
+        if lock.is_some() {
+            self.record_intent(&mut store, &plan).await?;
+        }
+
+        let known = observed.objects.into_values().filter_map(|presence| match presence {
+            Presence::Present(live) => Some(*live),
+            _ => None,
+        });
+        let mut tracker = Tracker::new(session.cluster(), &session.home.app, known);
+        let judge =
+            Judge { rules: &app.rules, late_binding_classes: &observed.late_binding_classes };
+        let writer = self.writer(&discovery, &store.inventory);
+        let setup = Setup {
+            session,
+            writer,
+            judge,
+            mask,
+            plan: &plan,
+            served: &served,
+            recorded: &recorded,
+            lock,
+            wait,
+        };
+        let apply::Applied { summary, replan } = apply::run(setup, &mut store, &mut tracker).await;
+
+        let done = summary.outcome == Outcome::Done && !replan;
+        let is_ready = |(node, manifest): (usize, &Manifest)| {
+            let awaited = tracker.get(&manifest.id).filter(|_| {
+                !plan.graph.unawaited.contains(&node) && plan.steps[node].action != Action::Skip
+            });
+            awaited.is_none_or(|live| {
+                matches!(
+                    judge.health(&manifest.id.kind, live.body()),
+                    Health::Ready | Health::Silent
+                )
+            })
+        };
+        let ready = done && (wait || app.manifests.iter().enumerate().all(is_ready));
+        let mut live = tracker.into_objects(app.manifests.iter().map(|manifest| &manifest.id));
+        if let Some(lock) = lock.filter(|_| summary.outcome <= Outcome::Failed && !replan) {
+            self.end_round(writer.remover, &plan, done, &mut store.inventory, &mut live, lock)
+                .await;
+        }
+        Ok(Passed { summary, replan, ready, live, store, discovery })
+    }
+
+    /// Written before any apply, so that a run that is killed leaves no object untracked.
+    async fn record_intent(self, store: &mut Store, plan: &Plan) -> Result<(), StoreError> {
+        let inventory = &mut store.inventory;
+        inventory.round.clone_from(&plan.round);
+        for (manifest, _) in
+            self.app.manifests.iter().zip(&plan.steps).filter(|(_, step)| step.action.may_write())
+        {
+            let entry = inventory.objects.entry(manifest.id.clone()).or_default();
+            manifest.version().clone_into(&mut entry.version);
+            entry.pending = true;
+        }
+        if prune::leaving(self.app, inventory).is_empty() {
+            inventory.settle();
+        }
+        // Objects that are on record can be mended without it, such as the backend of a webhook
+        // that blocks the inventory itself.
+        let on_record = plan.steps.iter().all(|step| {
+            matches!(step.action, Action::Update | Action::Repair) || !step.action.may_write()
+        });
+        match store.save().await {
+            Err(error @ StoreError::Write { .. }) if on_record => {
+                self.session.emit(Event::Warning(Problem::of(&error)))
+            }
+            result => result?,
+        }
+        Ok(())
+    }
+
+    /// Deletes the hooks whose policy says so. Their entries stay, as the record that they ran.
+    async fn end_round(
+        self,
+        remover: Remover<'_>,
+        plan: &Plan,
+        done: bool,
+        inventory: &mut Inventory,
+        live: &mut Vec<Manifest>,
+        lock: &Lock,
+    ) {
+        let is_spent = |(manifest, step): &(&Manifest, &crate::plan::Step)| {
+            let entry = inventory
+                .objects
+                .get(&manifest.id)
+                .filter(|entry| entry.digest == Some(step.digest));
+            step.hook
+                .as_ref()
+                .zip(entry)
+                .is_some_and(|(hook, entry)| hooks::is_spent(hook, manifest, entry, done))
+        };
+        let spent: Vec<ObjectId> = self
+            .app
+            .manifests
+            .iter()
+            .zip(&plan.steps)
+            .filter(is_spent)
+            .map(|(manifest, _)| manifest.id.clone())
+            .collect();
+        live.retain(|object| !spent.contains(&object.id));
+        let cleaned = spent.is_empty() || remover.clean_up(inventory, &spent, live, lock).await;
+        if let Some(round) = &mut inventory.round {
+            round.finished |= done && cleaned;
+        }
+    }
+
+    /// Only the references of objects that are about to be written are checked. Doing so for all
+    /// would make an unchanged sync cost requests by the object.
+    pub async fn warn(self, prepared: &Prepared) {
+        let (session, plan) = (self.session, &prepared.plan);
+        plan.graph
+            .warnings
+            .iter()
+            .for_each(|warning| session.emit(Event::Warning(warning.clone())));
+        let references: Vec<_> = plan
+            .graph
+            .outside
+            .iter()
+            .filter(|reference| plan.steps[reference.from].action.may_write())
+            .collect();
+        let targets: HashSet<_> = references.iter().map(|reference| &reference.target).collect();
+        let mut missing = observe::missing(session.cluster(), &prepared.discovery, targets).await;
+        for reference in
+            references.into_iter().filter(|reference| missing.remove(&reference.target))
+        {
+            let message = format!(
+                "`{}` refers to {}, which is neither in the app nor in the cluster",
+                reference.field, reference.target
+            );
+            session.emit(Event::Warning(
+                Problem::new(message).about(&self.app.manifests[reference.from]),
+            ));
+        }
+    }
+}

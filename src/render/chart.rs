@@ -1,0 +1,187 @@
+//! Copies a chart out of the snapshot, with the dependencies that it does not carry.
+
+use serde_json::Value;
+
+use super::program::Program;
+use super::{RenderError, Staged};
+use crate::json::Fields;
+use crate::manifest::{Budget, read};
+use crate::problem::{Origin, Problem};
+use crate::source::{Entry, TreeError, TreePath};
+
+/// Links and `file://` dependencies can form loops.
+const MAX_DEPTH: usize = 40;
+
+/// A dependency that has to be downloaded.
+pub struct Download {
+    name: String,
+    version: String,
+    repository: String,
+    /// The `charts` directory that it belongs in.
+    into: TreePath,
+}
+
+impl Staged<'_> {
+    /// Copies the chart in the resolved directory `from` to `to`.
+    pub(super) fn stage_chart(
+        &mut self,
+        from: &TreePath,
+        to: &TreePath,
+        depth: usize,
+    ) -> Result<Vec<Download>, Problem> {
+        self.copy_directory(from, to, depth)?;
+        let (declared, locked) = match self.read_yaml(from, "requirements.yaml")? {
+            Value::Null => {
+                (self.read_yaml(from, "Chart.yaml")?, self.read_yaml(from, "Chart.lock")?)
+            }
+            requirements => (requirements, self.read_yaml(from, "requirements.lock")?),
+        };
+        let (carried, into) = (self.carried(from)?, to.join("charts"));
+        let at = Origin::file(&self.snapshot.display(&from.join("Chart.yaml")));
+        let fault = |error: RenderError| Problem::of(&error).at(at.clone());
+
+        let mut downloads = Vec::new();
+        for (index, dependency) in declared.items("dependencies").iter().enumerate() {
+            let (name, repository) = (
+                dependency.text("name").unwrap_or_default(),
+                dependency.text("repository").unwrap_or_default(),
+            );
+            if !name.starts_with(char::is_alphanumeric)
+                || !name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+            {
+                return Err(fault(RenderError::Malformed(format!(
+                    "`{name}` is not the name of a chart"
+                ))));
+            }
+            let archived = |entry: &String| {
+                entry.strip_prefix(name).and_then(|rest| rest.strip_prefix('-')).is_some_and(
+                    |rest| rest.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit()),
+                )
+            };
+            if repository.is_empty() || carried.iter().any(|entry| entry == name || archived(entry))
+            {
+                continue;
+            }
+            let Some(relative) = repository.strip_prefix("file://") else {
+                // Helm writes the lock in the order of the declarations.
+                let pinned = locked
+                    .items("dependencies")
+                    .get(index)
+                    .filter(|pinned| pinned["name"] == name)
+                    .unwrap_or(dependency);
+                let version = pinned.text("version").map_or_else(
+                    || pinned["version"].as_number().map(ToString::to_string).unwrap_or_default(),
+                    str::to_owned,
+                );
+                downloads.push(Download {
+                    name: name.into(),
+                    version,
+                    repository: repository.into(),
+                    into: into.clone(),
+                });
+                continue;
+            };
+            let found = self
+                .snapshot
+                .resolve(from, relative)
+                .and_then(|found| found.ok_or(TreeError::Missing));
+            let (source, _) = found.map_err(|source| {
+                fault(RenderError::Reference { reference: repository.into(), source })
+            })?;
+            self.inputs.insert(source.clone());
+            downloads.extend(self.stage_chart(&source, &into.join(name), depth + 1)?);
+        }
+        Ok(downloads)
+    }
+
+    /// The archives in a chart's `charts` directory, and the names of the charts that are unpacked there.
+    fn carried(&self, chart: &TreePath) -> Result<Vec<String>, Problem> {
+        let Ok(Some((directory, Entry::Directory))) = self.snapshot.resolve(chart, "charts") else {
+            return Ok(Vec::new());
+        };
+        let name = |entry: String| {
+            Ok(self
+                .read_yaml(&directory, &format!("{entry}/Chart.yaml"))?
+                .text("name")
+                .map_or(entry, str::to_owned))
+        };
+        self.snapshot.list(&directory).unwrap_or_default().into_iter().map(name).collect()
+    }
+
+    fn copy_directory(&self, from: &TreePath, to: &TreePath, depth: usize) -> Result<(), Problem> {
+        let unreadable = |path: &TreePath, error: TreeError| {
+            Problem::of(&error).at(Origin::file(&self.snapshot.display(path)))
+        };
+        if depth > MAX_DEPTH {
+            return Err(unreadable(from, TreeError::Loop));
+        }
+        for name in self
+            .snapshot
+            .list(from)
+            .map_err(|error| unreadable(from, error))?
+            .into_iter()
+            .filter(|name| name != ".git")
+        {
+            let fault = |error| unreadable(&from.join(&name), error);
+            match self
+                .snapshot
+                .resolve(from, &name)
+                .and_then(|found| found.ok_or(TreeError::Missing))
+                .map_err(fault)?
+            {
+                (directory, Entry::Directory) => {
+                    self.copy_directory(&directory, &to.join(&name), depth + 1)?
+                }
+                (file, _) => self
+                    .workspace
+                    .write(&to.join(&name), self.snapshot.read(&file).map_err(fault)?)
+                    .map_err(|error| self.problem(error.into()))?,
+            }
+        }
+        Ok(())
+    }
+
+    /// The first document of a file, or null if there is no such file.
+    pub(super) fn read_yaml(&self, directory: &TreePath, name: &str) -> Result<Value, Problem> {
+        let origin = Origin::file(&self.snapshot.display(&directory.join(name)));
+        let unreadable = |error: TreeError| Problem::of(&error).at(origin.clone());
+        let Some((path, _)) = self.snapshot.resolve(directory, name).map_err(unreadable)? else {
+            return Ok(Value::Null);
+        };
+        let documents = read::parse(
+            &origin,
+            &self.snapshot.read(&path).map_err(unreadable)?,
+            &mut Budget::default(),
+        )?;
+        Ok(documents.into_iter().next().map_or(Value::Null, |document| document.value))
+    }
+
+    pub(super) fn download(&self, helm: &Program, download: &Download) -> Result<(), Problem> {
+        let Download { name, version, repository, into } = download;
+        let mut arguments = vec![
+            "pull".to_owned(),
+            format!("--version={version}"),
+            format!("--destination={}", self.workspace.argument(into)),
+        ];
+        let chart = match repository.strip_prefix('@').or(repository.strip_prefix("alias:")) {
+            Some(alias) => format!("{alias}/{name}"),
+            None if repository.starts_with("oci://") => {
+                format!("{}/{name}", repository.trim_end_matches('/'))
+            }
+            None => {
+                arguments.push(format!("--repo={repository}"));
+                name.clone()
+            }
+        };
+        arguments.extend(["--".to_owned(), chart]);
+        self.workspace.make_directory(into).map_err(|error| self.problem(error.into()))?;
+        let public = crate::text::without_credentials(repository);
+        self.run(helm, &arguments).map(drop).map_err(|problem| Problem {
+            message: format!(
+                "the dependency {name}: {}",
+                problem.message.replace(repository, &public)
+            ),
+            ..problem
+        })
+    }
+}

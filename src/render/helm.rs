@@ -1,0 +1,243 @@
+//! Renders a Helm chart. No release is stored: the objects are the app's like any others.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::chart::Download;
+use super::program::Program;
+use super::{RenderError, Staged};
+use crate::json::Fields;
+use crate::manifest::hook::Hook;
+use crate::manifest::{Budget, Manifest, emit, read};
+use crate::problem::{Findings, Origin, Problem};
+use crate::source::{Snapshot, TreePath};
+use crate::text::some_of;
+
+pub const FILE_NAME: &str = "Chart.yaml";
+/// Values under a key with one of these in its name are kept out of Helm's messages.
+const SECRET_KEYS: &[&str] = &["pass", "secret", "token", "key", "credential"];
+/// One argument may be only so long.
+const APIS_PER_ARGUMENT: usize = 500;
+
+/// What a chart may ask about the cluster.
+#[derive(Clone, Debug, Default)]
+pub struct Capabilities {
+    pub version: String,
+    /// Each `group/version` and `group/version/Kind`.
+    pub apis: Vec<String>,
+    /// An API that did not answer. A chart may then leave out objects that it would have.
+    pub failing: Option<String>,
+}
+
+/// Values for a chart. Later ones win.
+pub enum Values {
+    File(Origin, Vec<u8>),
+    Inline(Value),
+    /// As for `helm --set`.
+    Set(String),
+}
+
+pub struct Release<'a> {
+    /// The chart's own name where this is `None`.
+    pub name: Option<&'a str>,
+    pub namespace: &'a str,
+    pub values: Vec<&'a Values>,
+    pub capabilities: Option<&'a Capabilities>,
+}
+
+pub struct Chart<'a> {
+    pub staged: Staged<'a>,
+    downloads: Vec<Download>,
+    name: String,
+    /// A library has templates for other charts, and renders nothing itself.
+    pub is_library: bool,
+}
+
+impl<'a> Chart<'a> {
+    pub fn stage(
+        snapshot: &'a Snapshot,
+        directory: &TreePath,
+        timeout: Duration,
+    ) -> Result<Self, Problem> {
+        let mut staged = Staged::new(snapshot, &directory.join(FILE_NAME), timeout)?;
+        let downloads = staged.stage_chart(directory, directory, 0)?;
+        let (chart, defaults) =
+            (staged.read_yaml(directory, FILE_NAME)?, staged.read_yaml(directory, "values.yaml")?);
+        collect_secrets(&defaults, false, &mut staged.secrets);
+        Ok(Self {
+            staged,
+            downloads,
+            name: chart.text("name").unwrap_or_default().to_owned(),
+            is_library: chart["type"] == "library",
+        })
+    }
+
+    pub fn render(
+        &mut self,
+        release: &Release<'_>,
+        budget: &mut Budget,
+        findings: &mut Findings,
+    ) -> Result<Vec<Manifest>, Problem> {
+        let helm = Program::helm().map_err(|error| self.staged.problem(error))?;
+        let arguments = self.arguments(release)?;
+        self.downloads.iter().try_for_each(|download| self.staged.download(&helm, download))?;
+        let (output, warnings) = self.staged.run(&helm, &arguments)?;
+        findings.warnings.extend(warnings);
+        let manifests = self.read(&output, budget, findings);
+
+        let (again, _) = self.staged.run(&helm, &arguments)?;
+        if again != output {
+            let again = self.read(&again, &mut Budget::default(), &mut Findings::default());
+            findings.warnings.extend(instabilities(&manifests, &again));
+        }
+        Ok(manifests)
+    }
+
+    fn arguments(&mut self, release: &Release<'_>) -> Result<Vec<String>, Problem> {
+        let mut arguments = vec![
+            "template".to_owned(),
+            "--include-crds".into(),
+            format!("--namespace={}", release.namespace),
+        ];
+        if let Some(Capabilities { version, apis, .. }) = release.capabilities {
+            arguments.push(format!("--kube-version={version}"));
+            arguments.extend(
+                apis.chunks(APIS_PER_ARGUMENT)
+                    .map(|apis| format!("--api-versions={}", apis.join(","))),
+            );
+        }
+        for values in &release.values {
+            let text = match values {
+                Values::Set(assignment) => {
+                    let pairs = assignment.split(',').filter_map(|pair| pair.split_once('='));
+                    self.staged.secrets.extend(
+                        pairs.filter(|(key, _)| is_secret_key(key)).map(|(_, value)| value.into()),
+                    );
+                    arguments.push(format!("--set={assignment}"));
+                    continue;
+                }
+                Values::Inline(values) => {
+                    collect_secrets(values, false, &mut self.staged.secrets);
+                    emit::yaml(values)
+                }
+                Values::File(origin, bytes) => {
+                    let documents = read::parse(origin, bytes, &mut Budget::default())?;
+                    read::refuse_sops(origin, &documents)?;
+                    documents.iter().for_each(|document| {
+                        collect_secrets(&document.value, false, &mut self.staged.secrets)
+                    });
+                    read::decode(bytes).unwrap_or_default().into_owned()
+                }
+            };
+            // It lies outside the chart, where `.Files` cannot reach it.
+            let file =
+                self.staged.workspace.root().join(format!("values-{}.yaml", arguments.len()));
+            std::fs::write(&file, text)
+                .map_err(|error| self.staged.problem(RenderError::Io(error)))?;
+            arguments.push(format!("--values={}", file.file_name().unwrap_or_default().display()));
+        }
+        arguments.extend([
+            "--".to_owned(),
+            release.name.unwrap_or(&self.name).to_owned(),
+            self.staged.workspace.argument(&self.staged.directory),
+        ]);
+        Ok(arguments)
+    }
+
+    /// Helm heads each document with the template that made it.
+    fn read(&self, output: &[u8], budget: &mut Budget, findings: &mut Findings) -> Vec<Manifest> {
+        let text = String::from_utf8_lossy(output);
+        let heading = |(index, line): (usize, &str)| {
+            let (_chart, template) = line.strip_prefix("# Source: ")?.split_once('/')?;
+            Some((
+                index + 1,
+                Origin::file(&self.staged.snapshot.display(&self.staged.directory.join(template))),
+            ))
+        };
+        let headings: Vec<(usize, Origin)> = text.lines().enumerate().filter_map(heading).collect();
+        let template = |origin: &mut Option<Origin>| {
+            let line = origin.as_ref().and_then(|origin| origin.line).unwrap_or(0);
+            *origin = Some(
+                headings[..headings.partition_point(|(start, _)| *start <= line)]
+                    .last()
+                    .map_or(&self.staged.file, |(_, origin)| origin)
+                    .clone(),
+            );
+        };
+        let mut found = Findings::default();
+        let mut manifests = read::file("", output, budget, &mut found);
+        manifests.iter_mut().for_each(|manifest| template(&mut manifest.origin));
+        found
+            .errors
+            .iter_mut()
+            .chain(&mut found.warnings)
+            .for_each(|problem| template(&mut problem.origin));
+        findings.errors.extend(found.errors);
+        findings.warnings.extend(found.warnings);
+        manifests
+    }
+}
+
+fn is_secret_key(key: &str) -> bool {
+    SECRET_KEYS.iter().any(|word| key.to_lowercase().contains(word))
+}
+
+fn collect_secrets(value: &Value, is_secret: bool, secrets: &mut Vec<Vec<u8>>) {
+    match value {
+        Value::Object(fields) => fields.iter().for_each(|(key, value)| {
+            collect_secrets(value, is_secret || is_secret_key(key), secrets)
+        }),
+        Value::Array(items) => {
+            items.iter().for_each(|item| collect_secrets(item, is_secret, secrets))
+        }
+        Value::String(text) if is_secret => secrets.push(text.clone().into_bytes()),
+        Value::Number(number) if is_secret => secrets.push(number.to_string().into_bytes()),
+        _ => {}
+    }
+}
+
+/// A warning for each object that two renders of the same input disagree on. It names no value.
+fn instabilities(first: &[Manifest], second: &[Manifest]) -> Vec<Problem> {
+    let again: std::collections::HashMap<_, _> =
+        second.iter().map(|manifest| (&manifest.id, &manifest.body)).collect();
+    let applied = first
+        .iter()
+        .filter(|manifest| Hook::of(&manifest.body).is_none_or(|hook| !hook.moments.is_empty()));
+    let unstable = applied.filter(|manifest| again.get(&manifest.id) != Some(&&manifest.body)).map(
+        |manifest| {
+            let mut fields = Vec::new();
+            match again.get(&manifest.id) {
+                Some(other) => differences(&manifest.body, other, "", &mut fields),
+                None => fields.push("metadata.name".to_owned()),
+            }
+            Problem::new(format!(
+                "two renders differ in {}, so every sync changes it",
+                some_of(fields, 5)
+            ))
+            .about(manifest)
+            .with_remedy(
+                "give the chart a fixed value or an existing Secret; `lookup` finds nothing here",
+            )
+        },
+    );
+    unstable.collect()
+}
+
+fn differences(a: &Value, b: &Value, path: &str, found: &mut Vec<String>) {
+    match (a, b) {
+        _ if a == b => {}
+        (Value::Object(one), Value::Object(other)) => {
+            let keys: BTreeSet<&String> = one.keys().chain(other.keys()).collect();
+            keys.into_iter()
+                .for_each(|key| differences(&a[key], &b[key], &format!("{path}.{key}"), found));
+        }
+        (Value::Array(one), Value::Array(other)) if one.len() == other.len() => {
+            (0..one.len()).for_each(|index| {
+                differences(&a[index], &b[index], &format!("{path}[{index}]"), found)
+            });
+        }
+        _ => found.push(path.trim_start_matches('.').to_owned()),
+    }
+}

@@ -1,0 +1,136 @@
+//! The fields of a kustomization, or of a built-in plugin's configuration, that name other files.
+
+use serde_json::Value;
+
+use super::RenderError;
+
+/// What Kustomize does with a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Objects, or the directory of another kustomization.
+    Resource,
+    /// A patch or a piece of configuration.
+    Yaml,
+    /// The same, or its very text.
+    YamlOrInline,
+    /// The configuration of generators or transformers: a file, a directory, or its very text.
+    Plugin,
+    /// Content for a generator, written `key=path` or `path`.
+    Keyed { secret: bool },
+    /// An environment file for a generator.
+    Env { secret: bool },
+}
+
+#[derive(Default)]
+pub struct Scan<'a> {
+    pub references: Vec<(Role, &'a mut String)>,
+    /// The values of a Secret generator's literals.
+    pub literals: Vec<String>,
+}
+
+/// Kustomize matches keys whatever their case, by Unicode's rules.
+fn entries(value: &mut Value) -> impl Iterator<Item = (String, &mut Value)> {
+    value
+        .as_object_mut()
+        .into_iter()
+        .flatten()
+        .map(|(key, value)| (key.to_uppercase().to_lowercase(), value))
+}
+
+fn each(value: &mut Value) -> Vec<&mut Value> {
+    match value {
+        Value::Array(items) => items.iter_mut().collect(),
+        one => vec![one],
+    }
+}
+
+impl<'a> Scan<'a> {
+    pub fn of_kustomization(kustomization: &'a mut Value) -> Result<Self, RenderError> {
+        let mut scan = Self::default();
+        for (key, value) in entries(kustomization).filter(|(_, value)| !value.is_null()) {
+            match key.as_str() {
+                "resources" | "bases" | "components" => scan.add(Role::Resource, value)?,
+                "generators" | "transformers" | "validators" => scan.add(Role::Plugin, value)?,
+                "crds" | "configurations" => scan.add(Role::Yaml, value)?,
+                "patchesstrategicmerge" => scan.add(Role::YamlOrInline, value)?,
+                "patches" | "patchesjson6902" | "replacements" | "openapi"
+                | "configmapgenerator" | "secretgenerator" => {
+                    for item in each(value) {
+                        match item {
+                            Value::String(_) => scan.add(Role::YamlOrInline, item)?,
+                            _ => scan.add_settings(item, key == "secretgenerator")?,
+                        }
+                    }
+                }
+                "helmcharts" | "helmchartinflationgenerator" if !each(value).is_empty() => {
+                    return Err(RenderError::Plugin("helmCharts".into()));
+                }
+                _ => {}
+            }
+        }
+        Ok(scan)
+    }
+
+    pub fn of_plugin(configuration: &'a mut Value) -> Result<Self, RenderError> {
+        let kind = configuration["kind"].as_str().unwrap_or_default().to_owned();
+        if configuration["apiVersion"] != "builtin" || kind.starts_with("Helm") {
+            return Err(RenderError::Plugin(kind));
+        }
+        let mut scan = Self::default();
+        scan.add_settings(configuration, kind == "SecretGenerator").map(|()| scan)
+    }
+
+    fn add_settings(&mut self, settings: &'a mut Value, secret: bool) -> Result<(), RenderError> {
+        for (key, value) in entries(settings) {
+            match key.as_str() {
+                "path" | "targetfilepath" => self.add(Role::Yaml, value)?,
+                "paths" => self.add(Role::YamlOrInline, value)?,
+                "files" => self.add(Role::Keyed { secret }, value)?,
+                "envs" | "env" => self.add(Role::Env { secret }, value)?,
+                "replacements" => {
+                    each(value).into_iter().try_for_each(|item| self.add_settings(item, false))?
+                }
+                "literals" if secret => {
+                    let literals = each(value).into_iter().filter_map(|literal| literal.as_str());
+                    let values = literals.map(|literal| {
+                        literal.split_once('=').map_or(literal, |(_, value)| value).to_owned()
+                    });
+                    self.literals.extend(values);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, role: Role, value: &'a mut Value) -> Result<(), RenderError> {
+        for item in each(value) {
+            match item {
+                Value::String(text) => {
+                    self.references.extend((!text.is_empty()).then_some((role, text)))
+                }
+                Value::Null => {}
+                _ => {
+                    return Err(RenderError::Malformed(
+                        "something other than a string stands where a path belongs; quote it"
+                            .into(),
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn is_inline(role: Role, text: &str) -> bool {
+    matches!(role, Role::YamlOrInline | Role::Plugin)
+        && (text.contains('\n') || text.trim_start().starts_with('{'))
+}
+
+pub fn looks_remote(reference: &str) -> bool {
+    reference.contains("://")
+        || reference.contains("?ref=")
+        || ["git@", "git::", "github.com", "gitlab.com"]
+            .iter()
+            .any(|start| reference.starts_with(start))
+}

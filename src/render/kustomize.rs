@@ -1,0 +1,321 @@
+//! Renders a kustomization.
+//!
+//! Each file that it names is resolved within the snapshot and copied, and the kustomization is
+//! written anew with plain relative paths. So Kustomize never sees a link, a URL or a way out.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::kustomization::{self, Role, Scan};
+use super::program::Program;
+use super::{RenderError, Staged};
+use crate::json::{self, Fields};
+use crate::manifest::{Budget, Manifest, emit, mask, read};
+use crate::problem::{Findings, Origin, Problem};
+use crate::source::{Entry, Snapshot, TreeError, TreePath};
+
+pub const FILE_NAMES: &[&str] = &["kustomization.yaml", "kustomization.yml", "Kustomization"];
+const ORIGIN: &str = "config.kubernetes.io/origin";
+const MAX_DEPTH: usize = 64;
+
+pub struct Kustomization<'a> {
+    pub staged: Staged<'a>,
+    /// A component is a part of other kustomizations, and no app by itself.
+    pub is_component: bool,
+    /// The kind, name and line of each object in each file, for telling where the output came from.
+    objects: HashMap<TreePath, Vec<(String, String, usize)>>,
+    /// A file lies outside the directory of the kustomization that names it, as Flux allows.
+    reaches_sideways: bool,
+    keeps_origins: bool,
+    budget: Budget,
+}
+
+impl<'a> Kustomization<'a> {
+    /// `file` is the kustomization's own, in a resolved directory.
+    pub fn stage(
+        snapshot: &'a Snapshot,
+        file: &TreePath,
+        timeout: Duration,
+    ) -> Result<Self, Problem> {
+        let staged = Staged::new(snapshot, file, timeout)?;
+        let directory = staged.directory.clone();
+        let mut this = Self {
+            staged,
+            is_component: false,
+            objects: HashMap::new(),
+            reaches_sideways: false,
+            keeps_origins: false,
+            budget: Budget::default(),
+        };
+        this.staged.inputs.insert(directory.clone());
+        this.stage_directory(&directory, 0)?;
+        this.staged.inputs.remove(&directory);
+        Ok(this)
+    }
+
+    fn origin(&self, path: &TreePath) -> Origin {
+        Origin::file(&self.staged.snapshot.display(path))
+    }
+
+    /// A directory without a kustomization is left for Kustomize to complain about.
+    fn stage_directory(&mut self, directory: &TreePath, depth: usize) -> Result<(), Problem> {
+        let snapshot = self.staged.snapshot;
+        self.staged
+            .workspace
+            .make_directory(directory)
+            .map_err(|error| self.staged.problem(error.into()))?;
+        for name in FILE_NAMES {
+            let origin = self.origin(&directory.join(name));
+            let unreadable = |error: TreeError| Problem::of(&error).at(origin.clone());
+            let Some((path, _)) = snapshot.resolve(directory, name).map_err(unreadable)? else {
+                continue;
+            };
+            let bytes = snapshot.read(&path).map_err(unreadable)?;
+            let mut value = read::parse(&origin, &bytes, &mut self.budget)?
+                .into_iter()
+                .next()
+                .map_or(Value::Null, |document| document.value);
+            self.staged.inputs.insert(path);
+
+            // The line that holds a reference is the best place to show for its faults.
+            let text = read::decode(&bytes).unwrap_or_default();
+            let locate = |reference: &str| {
+                text.lines()
+                    .position(|line| line.contains(reference))
+                    .map_or(origin.clone(), |index| origin.at(index + 1))
+            };
+            let scan = Scan::of_kustomization(&mut value)
+                .map_err(|error| Problem::of(&error).at(origin.clone()))?;
+            self.stage_references(scan, directory, depth, &locate)?;
+            if depth == 0 && value.is_object() {
+                self.ask_for_origins(&mut value);
+            }
+            self.staged
+                .workspace
+                .write(&directory.join(name), emit::yaml(&value))
+                .map_err(|error| self.staged.problem(error.into()))?;
+        }
+        Ok(())
+    }
+
+    fn ask_for_origins(&mut self, kustomization: &mut Value) {
+        self.is_component = kustomization["kind"] == "Component";
+        let mut options = kustomization.items("buildMetadata").to_vec();
+        self.keeps_origins = options.contains(&"originAnnotations".into());
+        options.extend((!self.keeps_origins).then(|| "originAnnotations".into()));
+        kustomization["buildMetadata"] = options.into();
+    }
+
+    fn stage_references(
+        &mut self,
+        scan: Scan<'_>,
+        directory: &TreePath,
+        depth: usize,
+        locate: &dyn Fn(&str) -> Origin,
+    ) -> Result<(), Problem> {
+        self.staged.secrets.extend(scan.literals.into_iter().map(String::into_bytes));
+        for (role, reference) in scan.references {
+            let (key, path) = match (role, reference.split_once('=')) {
+                (Role::Keyed { .. }, Some((key, path))) => (format!("{key}="), path),
+                // The key is the name as written, also where that is a link to another name.
+                (Role::Keyed { .. }, None) => (
+                    format!("{}=", reference.rsplit('/').next().unwrap_or_default()),
+                    reference.as_str(),
+                ),
+                _ => (String::new(), reference.as_str()),
+            };
+            let staged = self.stage_reference(
+                role,
+                path,
+                directory,
+                depth,
+                &locate(reference.lines().next().unwrap_or_default()),
+            )?;
+            *reference = key + &staged.relative_to(directory);
+        }
+        Ok(())
+    }
+
+    /// Returns where Kustomize will find what `reference` names.
+    fn stage_reference(
+        &mut self,
+        role: Role,
+        reference: &str,
+        directory: &TreePath,
+        depth: usize,
+        at: &Origin,
+    ) -> Result<TreePath, Problem> {
+        let fault = |error: RenderError| Problem::of(&error).at(at.clone());
+        if depth > MAX_DEPTH {
+            return Err(fault(RenderError::Malformed(format!(
+                "kustomizations are nested more than {MAX_DEPTH} deep"
+            ))));
+        }
+        if kustomization::is_inline(role, reference) {
+            return self.stage_generated(role, reference.as_bytes(), directory, depth, at);
+        }
+        let snapshot = self.staged.snapshot;
+        let unusable = |source| match source {
+            TreeError::Missing if kustomization::looks_remote(reference) => {
+                fault(RenderError::Remote(crate::text::without_credentials(reference)))
+            }
+            source => fault(RenderError::Reference { reference: reference.to_owned(), source }),
+        };
+        let (path, entry) = snapshot
+            .resolve(directory, reference)
+            .and_then(|found| found.ok_or(TreeError::Missing))
+            .map_err(unusable)?;
+        let is_new = self.staged.inputs.insert(path.clone());
+        if entry == Entry::Directory && matches!(role, Role::Resource | Role::Plugin) {
+            if is_new {
+                self.stage_directory(&path, depth + 1)?;
+            }
+            // Its patches could change the paths in its plugins, so only its output can be trusted.
+            return if role == Role::Plugin {
+                self.build(&path).and_then(|(output, _)| {
+                    self.stage_generated(role, &output, directory, depth, at)
+                })
+            } else {
+                Ok(path)
+            };
+        }
+        let bytes = snapshot.read(&path).map_err(unusable)?;
+        if role == Role::Plugin {
+            return self.stage_generated(role, &bytes, directory, depth, &self.origin(&path));
+        }
+        if kustomization_named(&path) {
+            // Under its own name it would replace the kustomization that was written anew.
+            return self.stage_generated(role, &bytes, directory, depth, at);
+        }
+        self.reaches_sideways |= !path.is_within(directory);
+        let content = match role {
+            Role::Keyed { secret } | Role::Env { secret } => self
+                .generator_input(&bytes, secret, role)
+                .map(|()| bytes)
+                .ok_or_else(|| fault(RenderError::Sops(reference.to_owned())))?,
+            _ => self.yaml_input(&path, &bytes)?,
+        };
+        self.staged.workspace.write(&path, content).map_err(|error| fault(error.into()))?;
+        Ok(path)
+    }
+
+    /// Puts text into a file of its own, where Kustomize cannot take it for a path.
+    fn stage_generated(
+        &mut self,
+        role: Role,
+        bytes: &[u8],
+        directory: &TreePath,
+        depth: usize,
+        at: &Origin,
+    ) -> Result<TreePath, Problem> {
+        let fault = |error: RenderError| Problem::of(&error).at(at.clone());
+        let mut content = bytes.to_vec();
+        if role == Role::Plugin {
+            let file = Origin::file(&at.file);
+            let mut configurations = crate::read_manifests(&file.file, bytes)
+                .map_err(|mut problems| problems.swap_remove(0))?;
+            for configuration in &mut configurations {
+                self.stage_references(
+                    Scan::of_plugin(&mut configuration.body).map_err(fault)?,
+                    directory,
+                    depth + 1,
+                    &|_| at.clone(),
+                )?;
+            }
+            content = configurations
+                .iter()
+                .map(|configuration| format!("---\n{}", emit::yaml(&configuration.body)))
+                .collect::<String>()
+                .into_bytes();
+        }
+        self.staged.workspace.write_new(directory, content).map_err(|error| fault(error.into()))
+    }
+
+    /// `None` for an encrypted file.
+    fn generator_input(&mut self, bytes: &[u8], secret: bool, role: Role) -> Option<()> {
+        let text = String::from_utf8_lossy(bytes);
+        if secret && matches!(role, Role::Env { .. }) {
+            self.staged.secrets.extend(
+                text.lines()
+                    .map(|line| line.split_once('=').map_or(line, |(_, value)| value).into()),
+            );
+        } else if secret {
+            self.staged.secrets.push(bytes.to_vec());
+        }
+        (!text.contains("ENC[AES256_GCM,")).then_some(())
+    }
+
+    /// Holds a file to the reader's limits, and returns it as UTF-8.
+    fn yaml_input(&mut self, path: &TreePath, bytes: &[u8]) -> Result<Vec<u8>, Problem> {
+        let origin = self.origin(path);
+        let documents = read::parse(&origin, bytes, &mut self.budget)?;
+        read::refuse_sops(&origin, &documents)?;
+        let objects = self.objects.entry(path.clone()).or_default();
+        for document in documents {
+            let text = |path| document.value.text(path).unwrap_or_default().to_owned();
+            objects.push((text("kind"), text("metadata.name"), document.line));
+            if document.value["kind"] == "Secret" {
+                self.staged.secrets.extend(mask::values_in(&document.value));
+            }
+        }
+        Ok(read::decode(bytes).unwrap_or_default().into_owned().into_bytes())
+    }
+
+    fn build(&self, directory: &TreePath) -> Result<(Vec<u8>, Vec<Problem>), Problem> {
+        let program = Program::kustomize().map_err(|error| self.staged.problem(error))?;
+        let restrictor =
+            if self.reaches_sideways { "LoadRestrictionsNone" } else { "LoadRestrictionsRootOnly" };
+        self.staged.run(
+            &program,
+            &[self.staged.workspace.argument(directory), format!("--load-restrictor={restrictor}")],
+        )
+    }
+
+    pub fn render(
+        &self,
+        budget: &mut Budget,
+        findings: &mut Findings,
+    ) -> Result<Vec<Manifest>, Problem> {
+        let (output, warnings) = self.build(&self.staged.directory)?;
+        findings.warnings.extend(warnings);
+        let mut manifests =
+            read::file(&format!("{} (rendered)", self.staged.file), &output, budget, findings);
+        for manifest in &mut manifests {
+            manifest.origin =
+                Some(self.origin_of(manifest).unwrap_or_else(|| self.staged.file.clone()));
+            if let (false, Some(Value::Object(annotations))) =
+                (self.keeps_origins, json::at_mut(&mut manifest.body, "metadata.annotations"))
+            {
+                annotations.remove(ORIGIN);
+                if annotations.is_empty() {
+                    json::remove(&mut manifest.body, "metadata.annotations");
+                }
+            }
+        }
+        Ok(manifests)
+    }
+
+    fn origin_of(&self, manifest: &Manifest) -> Option<Origin> {
+        let named =
+            manifest.body.annotation(ORIGIN)?.lines().find_map(|line| {
+                line.strip_prefix("path: ").or(line.strip_prefix("configuredIn: "))
+            })?;
+        let (path, _) = self.staged.snapshot.resolve(&self.staged.directory, named).ok()??;
+        // Its name may have gained a prefix and a suffix.
+        let candidates = self.objects.get(&path).into_iter().flatten().filter(|(kind, name, _)| {
+            **kind == *manifest.id.kind.kind && manifest.id.name.contains(name.as_str())
+        });
+        let file = self.origin(&path);
+        Some(
+            candidates
+                .max_by_key(|(_, name, _)| name.len())
+                .map_or(file.clone(), |&(_, _, line)| file.at(line)),
+        )
+    }
+}
+
+fn kustomization_named(path: &TreePath) -> bool {
+    FILE_NAMES.iter().any(|name| path.name().eq_ignore_ascii_case(name))
+}

@@ -1,0 +1,119 @@
+//! Kustomize and Helm, by the real programs.
+//!
+//! Neither sees the snapshot. What a render needs is copied into a temporary directory, with every
+//! link resolved, so that there is no way from there to another file.
+
+mod chart;
+pub mod helm;
+mod kustomization;
+pub mod kustomize;
+mod program;
+mod workspace;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use crate::manifest::mask::Mask;
+use crate::problem::{Origin, Problem, Remedy};
+use crate::source::{Snapshot, TreeError, TreePath};
+use workspace::Workspace;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RenderError {
+    #[error("rendering this needs {program}, which is not on PATH")]
+    NotInstalled { program: &'static str, from: &'static str },
+    #[error("{program} failed: {message}")]
+    Failed { program: &'static str, message: String },
+    #[error("{program} did not finish within {}", humantime::format_duration(*limit))]
+    TimedOut { program: &'static str, limit: Duration },
+    #[error("{program} was stopped for {excess}")]
+    TooLarge { program: &'static str, excess: String },
+    #[error("`{0}` is remote, and a render reads only what is in the source")]
+    Remote(String),
+    #[error("`{reference}`: {source}")]
+    Reference { reference: String, source: TreeError },
+    #[error("`{0}` needs a plugin, and plugins stay off")]
+    Plugin(String),
+    #[error("`{0}` is encrypted with SOPS, which toposync does not decrypt")]
+    Sops(String),
+    #[error("{0}")]
+    Malformed(String),
+    #[error("cannot prepare the render: {0}")]
+    Io(#[from] std::io::Error),
+}
+
+impl Remedy for RenderError {
+    fn remedy(&self) -> Option<String> {
+        Some(match self {
+            Self::NotInstalled { from, .. } => format!("install it from {from}"),
+            Self::TimedOut { .. } => "if it is merely slow, raise --render-timeout".into(),
+            Self::Remote(_) => "copy it into the repository, or add it as a Git submodule".into(),
+            Self::Reference { source: TreeError::Missing, .. } => "correct the path; it counts from this file's directory".into(),
+            Self::Reference { source, .. } => return source.remedy(),
+            Self::Plugin(_) => "commit its output instead; a chart can go into a directory of its own, with a Chart.yaml that depends on it".into(),
+            Self::Sops(_) => "decrypt it before the sync, or use a SealedSecret or an ExternalSecret".into(),
+            Self::Failed { .. } | Self::TooLarge { .. } | Self::Malformed(_) | Self::Io(_) => return None,
+        })
+    }
+}
+
+/// A render whose input has been copied out of the snapshot.
+pub struct Staged<'a> {
+    snapshot: &'a Snapshot,
+    workspace: Workspace,
+    /// The kustomization's or the chart's directory.
+    pub directory: TreePath,
+    /// Its `kustomization.yaml` or `Chart.yaml`.
+    file: Origin,
+    /// The other files and directories that it takes in, which are not read a second time.
+    pub inputs: BTreeSet<TreePath>,
+    /// Values from the input that the program's messages must not repeat.
+    secrets: Vec<Vec<u8>>,
+    timeout: Duration,
+}
+
+impl<'a> Staged<'a> {
+    fn new(snapshot: &'a Snapshot, file: &TreePath, timeout: Duration) -> Result<Self, Problem> {
+        let (directory, file) =
+            (file.parent().unwrap_or_default(), Origin::file(&snapshot.display(file)));
+        let workspace = Workspace::new()
+            .map_err(|error| Problem::of(&RenderError::Io(error)).at(file.clone()))?;
+        Ok(Self {
+            snapshot,
+            workspace,
+            directory,
+            file,
+            inputs: BTreeSet::new(),
+            secrets: Vec::new(),
+            timeout,
+        })
+    }
+
+    /// Runs a program, and returns its output and its warnings.
+    fn run(
+        &self,
+        program: &program::Program,
+        arguments: &[String],
+    ) -> Result<(Vec<u8>, Vec<Problem>), Problem> {
+        let clean = |text: &str| {
+            Mask::of_values(self.secrets.iter().cloned()).hide(&self.workspace.without_root(text))
+        };
+        match program.run(arguments, self.workspace.root(), self.timeout) {
+            Ok(output) => {
+                let said = clean(&output.stderr);
+                let warnings = said.lines().filter(|line| !line.is_empty()).map(|line| {
+                    Problem::new(format!("{}: {line}", program.name)).at(self.file.clone())
+                });
+                Ok((output.stdout, warnings.collect()))
+            }
+            Err(RenderError::Failed { program, message }) => {
+                Err(self.problem(RenderError::Failed { program, message: clean(&message) }))
+            }
+            Err(error) => Err(self.problem(error)),
+        }
+    }
+
+    fn problem(&self, error: RenderError) -> Problem {
+        Problem::of(&error).at(self.file.clone())
+    }
+}

@@ -1,0 +1,68 @@
+//! The temporary directory that a render runs in. It holds no links.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use tempfile::TempDir;
+
+use crate::source::TreePath;
+
+pub struct Workspace {
+    directory: TempDir,
+    scratch_files: std::cell::Cell<usize>,
+}
+
+impl Workspace {
+    pub fn new() -> io::Result<Self> {
+        let mut builder = tempfile::Builder::new();
+        // Secrets pass through here.
+        builder
+            .prefix("toposync-")
+            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        Ok(Self {
+            directory: builder.tempdir_in(std::env::temp_dir().canonicalize()?)?,
+            scratch_files: Default::default(),
+        })
+    }
+
+    pub fn root(&self) -> &Path {
+        self.directory.path()
+    }
+
+    /// Where a path of the snapshot is copied to.
+    pub fn place(&self, path: &TreePath) -> PathBuf {
+        self.root().join("tree").join(path.as_str())
+    }
+
+    /// That place as an argument.
+    pub fn argument(&self, path: &TreePath) -> String {
+        self.place(path).display().to_string()
+    }
+
+    pub fn make_directory(&self, path: &TreePath) -> io::Result<()> {
+        fs::create_dir_all(self.place(path))
+    }
+
+    pub fn write(&self, path: &TreePath, content: impl AsRef<[u8]>) -> io::Result<()> {
+        self.make_directory(&path.parent().unwrap_or_default())?;
+        fs::write(self.place(path), content)
+    }
+
+    /// Writes a file under a name of its own into `directory`.
+    pub fn write_new(
+        &self,
+        directory: &TreePath,
+        content: impl AsRef<[u8]>,
+    ) -> io::Result<TreePath> {
+        let number = self.scratch_files.replace(self.scratch_files.get() + 1);
+        // No reference can name it, since a snapshot hides all that is called `.git`.
+        let path = directory.join(&format!(".git/{number}.yaml"));
+        self.write(&path, content).map(|()| path)
+    }
+
+    /// A program's message with its paths as they are in the source.
+    pub fn without_root(&self, text: &str) -> String {
+        let tree = self.root().join("tree").display().to_string();
+        text.replace(&format!("{tree}/"), "").replace(&tree, ".")
+    }
+}

@@ -1,0 +1,219 @@
+//! Helm and Argo CD hooks.
+
+use crate::harness::World;
+use crate::harness::objects::*;
+
+const SLOW: &str = "sandbox.toposync.dev/start-delay-ms: '700'";
+const FAILS: &str = "sandbox.toposync.dev/exit-code: '1'";
+
+fn helm_hook(manifest: &str, types: &str, more: &str) -> String {
+    annotated(manifest, &format!("helm.sh/hook: '{types}', {more}"))
+}
+
+fn argo_hook(manifest: &str, types: &str, more: &str) -> String {
+    annotated(manifest, &format!("argocd.argoproj.io/hook: '{types}', {more}"))
+}
+
+fn runs(world: &World, job: &str) -> usize {
+    world.writes_to(&format!("Job/$NS/{job}")).iter().filter(|entry| entry.code == 201).count()
+}
+
+/// The pod of `first` had started or run before `second` was applied.
+#[track_caller]
+fn assert_awaited(world: &World, first: &str, second: &str) {
+    let audit = world.audit();
+    let started = audit.by("kubelet").find(|entry| {
+        entry.namespace == world.name
+            && entry.name.starts_with(first)
+            && entry.request.as_ref().is_some_and(|body| {
+                body.to_string().contains("Running") || body.to_string().contains("Succeeded")
+            })
+    });
+    assert!(
+        started.unwrap().received < world.first_write(second),
+        "{second} did not wait for {first}"
+    );
+}
+
+#[test]
+fn hooks_surround_the_rest_and_run_once_for_each_change() {
+    let world = World::shared();
+    let hooks = [
+        helm_hook(&job("early", SLOW, ""), "pre-install,pre-upgrade", "helm.sh/hook-weight: '-5'"),
+        argo_hook(&job("migrate", SLOW, ""), "PreSync", ""),
+        argo_hook(&job("x", "", "").replace("name: x}", "generateName: notify-}"), "PostSync", ""),
+        helm_hook(&job("seed", "", ""), "post-install", ""),
+        helm_hook(&job("backup", "", ""), "pre-upgrade", ""),
+        helm_hook(&job("smoke", "", ""), "test", ""),
+        argo_hook(&job("alarm", "", ""), "SyncFail", ""),
+    ]
+    .join("\n---\n");
+    let counts = || {
+        ["early", "migrate", "notify-hook", "seed", "backup", "smoke", "alarm"]
+            .map(|job| runs(&world, job))
+    };
+    world.declare(&[&hooks, &deployment("web", SLOW, ""), &config_map("settings", "a: one")]);
+    world
+        .sync(&[])
+        .succeeds()
+        .says("the hook type SyncFail is not supported, so the object is not applied");
+    assert_awaited(&world, "early", "Job/$NS/migrate");
+    assert_awaited(&world, "migrate", "Deployment/$NS/web");
+    assert_awaited(&world, "web", "Job/$NS/notify-hook");
+    assert_eq!(counts(), [1, 1, 1, 1, 0, 0, 0]);
+    world.assert_converged(&[]);
+
+    // Neither drift nor the loss of a hook is a change of content.
+    world.delete(&world.fill("ConfigMap/$NS/settings"));
+    world.delete(&world.fill("Job/$NS/migrate"));
+    world.sync(&[]).succeeds().says("1 created");
+    assert_eq!(counts(), [1, 1, 1, 1, 0, 0, 0]);
+
+    world.declare(&[&hooks, &deployment("web", SLOW, ""), &config_map("settings", "a: two")]);
+    world
+        .sync(&["--dry-run"])
+        .succeeds()
+        .says(&world.fill("replace  Job/$NS/early: the hook runs again"));
+    world.sync(&["--no-wait"]).succeeds();
+    assert_eq!(counts(), [2, 2, 2, 1, 1, 0, 0]);
+    assert_eq!(world.object("Job/$NS/migrate")["status"]["succeeded"], 1);
+    world.assert_converged(&[]);
+}
+
+#[test]
+fn deletion_policies_are_honoured_and_a_failed_hook_stops_the_rest_until_it_passes() {
+    let world = World::shared();
+    let succeeded = "helm.sh/hook-delete-policy: 'before-hook-creation,hook-succeeded'";
+    let account = helm_hook(
+        &object("v1", "ServiceAccount", "hooks", ""),
+        "pre-install,pre-upgrade,post-install,post-upgrade",
+        succeeded,
+    );
+    let as_account = |job: String| {
+        job.replace("restartPolicy: Never", "restartPolicy: Never, serviceAccountName: hooks")
+    };
+    let first = helm_hook(
+        &as_account(job("first", "", "")),
+        "pre-install",
+        &format!("{succeeded}, helm.sh/hook-weight: '1'"),
+    );
+    let last = helm_hook(&as_account(job("last", "", "")), "post-install", succeeded);
+    let check = |pod: &str, policy: &str| {
+        argo_hook(
+            &job("check", pod, ""),
+            "PreSync",
+            &format!(
+                "argocd.argoproj.io/sync-wave: '2', argocd.argoproj.io/hook-delete-policy: {policy}"
+            ),
+        )
+    };
+
+    world.declare(&[
+        &account,
+        &first,
+        &last,
+        &check(FAILS, "HookSucceeded"),
+        &config_map("rest", ""),
+    ]);
+    for attempt in 1..=2 {
+        world.sync(&[]).exits(3).says("BackoffLimitExceeded");
+        assert_eq!((runs(&world, "first"), runs(&world, "check")), (1, attempt));
+        assert!(
+            world.has("Job/$NS/check")
+                && world.has("ServiceAccount/$NS/hooks")
+                && !world.has("Job/$NS/first")
+                && !world.has("ConfigMap/$NS/rest")
+        );
+    }
+    world.declare(&[&account, &first, &last, &check(FAILS, "HookFailed"), &config_map("rest", "")]);
+    world.sync(&[]).exits(3);
+    assert!(!world.has("Job/$NS/check"));
+
+    world.declare(&[&account, &first, &last, &check("", "HookFailed"), &config_map("rest", "")]);
+    world.sync(&[]).succeeds();
+    assert_eq!(runs(&world, "last"), 1);
+    assert!(
+        world.has("Job/$NS/check")
+            && !world.has("Job/$NS/last")
+            && !world.has("ServiceAccount/$NS/hooks")
+    );
+    world.assert_converged(&[]);
+    world.run(&["status", "--app", "$NS"]).succeeds().says(": 5 ready.");
+}
+
+#[test]
+fn a_run_that_is_killed_does_not_repeat_a_hook() {
+    let world = World::shared();
+    world.declare(&[
+        &argo_hook(&job("migrate", &requires("Secret/$NS/go"), ""), "PreSync", ""),
+        &config_map("rest", ""),
+    ]);
+    world.start_sync(&[]).until("waiting", "has not completed");
+    world.hasten_lock_expiry();
+    world.given(&secret("go", ""));
+    world.sync(&[]).succeeds();
+    assert_eq!(runs(&world, "migrate"), 1);
+}
+
+#[test]
+fn a_teardown_runs_its_hooks_without_the_source_and_leaves_none_behind() {
+    let world = World::shared();
+    let objects = [
+        helm_hook(&job("drain", SLOW, ""), "pre-delete", ""),
+        argo_hook(&job("sweep", SLOW, ""), "PostDelete", ""),
+        deployment("web", "", ""),
+        annotated(&claim("data", "none"), "toposync.dev/wait: never"),
+    ];
+    world.declare(&[&namespace("$NS-own"), &in_own_namespace(&objects.join("\n---\n"))]);
+    world.run(&["plan", ".", "--delete"]).succeeds().says("Hooks that run first: Job/drain");
+    world.sync(&[]).succeeds().says("3 created");
+    world.assert_converged(&[]);
+    world.repository.remove("app.yaml");
+
+    let writes = world.writes().len();
+    world.tear_down(&[]).exits(4).says("the pre-delete hooks come first");
+    assert!(world.writes()[writes..].iter().all(|entry| entry.resource == "leases"));
+    world
+        .tear_down(&["--allow", "data", "--dry-run"])
+        .succeeds()
+        .says("drain: a pre-delete hook")
+        .says("sweep: a post-delete hook");
+    world.tear_down(&["--allow", "data"]).succeeds();
+
+    let deleted = |id: &str| {
+        world.writes_to(id).iter().find(|entry| entry.verb == "delete").unwrap().received
+    };
+    assert!(world.first_write("Job/$NS-own/drain") + 700_000 < deleted("Deployment/$NS-own/web"));
+    assert!(deleted("Deployment/$NS-own/web") < world.first_write("Job/$NS-own/sweep"));
+    assert!(world.first_write("Job/$NS-own/sweep") + 700_000 < deleted("Namespace/$NS-own"));
+    assert!(
+        !world.has("Namespace/$NS-own") && !world.has("Secret/toposync-system/toposync-hooks.$NS")
+    );
+}
+
+#[test]
+fn a_failing_delete_hook_stops_the_teardown_but_cannot_wedge_it() {
+    let world = World::shared();
+    world.declare(&[
+        &helm_hook(&job("drain", FAILS, ""), "pre-delete", ""),
+        &config_map("rest", ""),
+    ]);
+    world.sync(&[]).succeeds();
+    world.tear_down(&[]).exits(3).says("--no-hooks");
+    assert!(world.has("ConfigMap/$NS/rest"));
+    world.tear_down(&["--no-hooks"]).succeeds();
+    assert!(!world.has("ConfigMap/$NS/rest") && !world.has("Job/$NS/drain"));
+}
+
+#[test]
+fn an_app_that_another_tool_installed_is_upgraded_not_installed() {
+    let world = World::shared();
+    world.given(&config_map("rest", ""));
+    world.declare(&[
+        &helm_hook(&job("init", "", ""), "pre-install", ""),
+        &helm_hook(&job("migrate", "", ""), "pre-upgrade", ""),
+        &config_map("rest", ""),
+    ]);
+    world.sync(&[]).succeeds();
+    assert_eq!((runs(&world, "init"), runs(&world, "migrate")), (0, 1));
+}
