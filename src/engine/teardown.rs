@@ -7,7 +7,7 @@ use super::pass::Pass;
 use super::prepare::prepare;
 use super::removal::{Consent, Decided, Remover};
 use super::{Halt, Session, observe};
-use crate::app::App;
+use crate::app::{App, OwnRules};
 use crate::cluster::Discovery;
 use crate::inventory::{AppState, Lock, Store, hooks};
 use crate::manifest::ObjectId;
@@ -16,6 +16,7 @@ use crate::manifest::mask::Mask;
 use crate::plan::Decider;
 use crate::plan::removal::guards::Guard;
 use crate::problem::Problem;
+use crate::rules::Rules;
 
 pub struct TeardownOptions {
     pub consent: Consent,
@@ -80,9 +81,25 @@ struct Teardown<'a> {
     /// The hooks that are still to run, before and after the app's objects go.
     before: App,
     after: App,
+    means: Means<'a>,
+    summary: Summary,
+}
+
+/// What a `Remover` borrows, which a sync takes from its source.
+struct Means<'a> {
+    session: &'a Session,
+    consent: &'a Consent,
+    rules: Rules,
+    own_rules: OwnRules,
     discovery: Discovery,
     mask: Mask,
-    summary: Summary,
+}
+
+impl Means<'_> {
+    fn remover(&self) -> Remover<'_> {
+        let Self { session, consent, rules, own_rules, discovery, mask } = self;
+        Remover { session, discovery, rules, own_rules, consent, mask, scale: None }
+    }
 }
 
 impl<'a> Teardown<'a> {
@@ -110,38 +127,23 @@ impl<'a> Teardown<'a> {
         let recorded: Vec<ObjectId> = inventory.objects.keys().cloned().collect();
         let secrets = observe::secrets(session.cluster(), &session.home.app, &recorded).await;
         let mask = Mask::of(&[secrets, before.manifests.clone(), after.manifests.clone()].concat());
-        Ok(Self {
+        let (rules, own_rules) = (Rules::load(&inventory.rules.packs)?, inventory.rules.clone());
+        let means = Means {
             session,
-            options,
-            store,
-            before,
-            after,
-            discovery: Discovery::new(session.cluster()),
-            mask,
-            summary: Summary::default(),
-        })
-    }
-
-    fn remover(&self) -> Remover<'_> {
-        let Self {
-            session, options, before: App { rules, own_rules, .. }, discovery, mask, ..
-        } = self;
-        Remover {
-            session,
-            discovery,
+            consent: &options.consent,
             rules,
             own_rules,
-            consent: &options.consent,
+            discovery: Discovery::new(session.cluster()),
             mask,
-            scale: None,
-        }
+        };
+        Ok(Self { session, options, store, before, after, means, summary: Summary::default() })
     }
 
     /// Decides on all recorded objects but those that are still `needed`.
     async fn decide(&self, needed: impl Fn(&ObjectId) -> bool) -> Result<Decided, Halt> {
         let leaving: Vec<ObjectId> =
             self.store.inventory.objects.keys().filter(|id| !needed(id)).cloned().collect();
-        self.remover().decide(&self.store.inventory, &leaving, &[]).await
+        self.means.remover().decide(&self.store.inventory, &leaving, &[]).await
     }
 
     /// A hook may wipe what the data guard protects, so none runs while that guard objects.
@@ -248,27 +250,7 @@ impl<'a> Teardown<'a> {
     }
 
     async fn delete(&mut self, decided: Decided, lock: &Lock) -> bool {
-        let Self {
-            session,
-            options,
-            store,
-            before: App { rules, own_rules, .. },
-            discovery,
-            mask,
-            summary,
-            ..
-        } = self;
-        Remover {
-            session,
-            discovery,
-            rules,
-            own_rules,
-            consent: &options.consent,
-            mask,
-            scale: None,
-        }
-        .execute(decided, store, lock, summary)
-        .await;
+        self.means.remover().execute(decided, &mut self.store, lock, &mut self.summary).await;
         self.summary.outcome == Outcome::Done
     }
 
@@ -286,7 +268,7 @@ impl<'a> Teardown<'a> {
             app,
             decider,
             consent: &self.options.consent,
-            mask: &self.mask,
+            mask: &self.means.mask,
             wait: true,
         };
         let passed = pass.apply(prepared, Some(lock)).await?;

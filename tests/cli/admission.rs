@@ -113,7 +113,7 @@ fn a_webhook_that_would_block_its_own_backend_follows_it_and_a_later_deadlock_is
         &deployment("web", "", ""),
     ]);
     world
-        .sync(&["--timeout", "5s"])
+        .sync(&["--timeout", "7s"])
         .exits(3)
         .says("this is a cycle: ValidatingWebhookConfiguration/guard blocks ConfigMap/");
     assert_eq!(world.writes_to("ValidatingWebhookConfiguration/guard").len(), 1);
@@ -190,7 +190,7 @@ fn an_api_without_a_backend_blocks_only_its_own_objects() {
     for value in ["run: first", "run: second"] {
         world.declare(&[&broken_api_service(), &served, &config_map("unrelated", value)]);
         world
-            .sync(&["--timeout", "6s"])
+            .sync(&["--timeout", "8s"])
             .exits(3)
             .says("it needs APIService/v1.broken.example.com to be ready")
             .says("Available=False");

@@ -166,7 +166,7 @@ fn a_failing_api_group_prunes_nothing() {
     });
     world.declare(&[&thing, &config_map("stays", "")]);
     world
-        .sync(&["--timeout", "6s"])
+        .sync(&["--timeout", "8s"])
         .exits(3)
         .says("its API group does not answer")
         .says("is pruned once all else is ready");

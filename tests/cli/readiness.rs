@@ -53,8 +53,9 @@ fn a_missing_address_keeps_the_app_unready_but_gates_nothing() {
     let later = |value| annotated(&config_map("later", value), "argocd.argoproj.io/sync-wave: '1'");
     for value in ["commit: first", "commit: second"] {
         world.declare(&[&ingress, &service("web", "type: LoadBalancer"), &later(value)]);
+        world.sync(&["--no-wait"]).succeeds();
         world
-            .sync(&["--timeout", "6s"])
+            .sync(&["--timeout", "5s"])
             .exits(3)
             .says("no ingress controller")
             .says("no load balancer provider");
@@ -79,8 +80,15 @@ fn a_stall_is_followed_down_to_its_cause_without_polling() {
         ),
         &claim("data", "absent"),
     ]);
-    let output = world.sync(&["--timeout", "7s"]);
-    output.exits(3).says("which is neither in the app nor in the cluster");
+    world.sync(&["--no-wait"]).succeeds().says("which is neither in the app nor in the cluster");
+    world.wait_for_status(&[
+        "secret \"absent\" not found",
+        "Unschedulable",
+        "pods available; PersistentVolumeClaim/",
+    ]);
+    let before = world.requests().len();
+    let output = world.sync(&["--timeout", "5s"]);
+    output.exits(3);
     for (workload, cause) in [
         ("no-secret", "secret \"absent\" not found"),
         ("no-node", "Unschedulable"),
@@ -97,9 +105,10 @@ fn a_stall_is_followed_down_to_its_cause_without_polling() {
     let reads = world
         .requests()
         .into_iter()
+        .skip(before)
         .filter(|entry| entry.resource == "deployments" && !entry.is_write());
-    // One list and three gets to plan, one list and one watch to wait, one list to diagnose.
-    assert_eq!(reads.count(), 7);
+    // One list to plan, one list and one watch to wait, one list to diagnose.
+    assert_eq!(reads.count(), 4);
 }
 
 #[test]

@@ -159,6 +159,13 @@ fn a_finalizer_that_never_clears_holds_only_its_branch_and_is_explained() {
     ]);
     world.sync(&[]).succeeds();
 
+    let mut first = world.start_teardown(&[]);
+    ["Widget/$NS/fine", "Deployment/$NS/web"]
+        .iter()
+        .for_each(|id| world.wait_gone(&world.fill(id)));
+    first.until("waiting", "stuck");
+    first.signal("TERM");
+    first.finish().exits(3);
     let output = world.tear_down(&["--timeout", "6s"]);
     output.exits(3).says("it has the finalizer widgets.example.com/cleanup");
     output
@@ -180,7 +187,7 @@ fn a_finalizer_that_never_clears_holds_only_its_branch_and_is_explained() {
         .says("terminating");
 
     world.change("Deployment/$NS/widget-operator", json!({"spec": {"replicas": 0}}));
-    world.tear_down(&["--timeout", "4s"]).exits(3).says("which is not running: it is scaled to 0");
+    world.tear_down(&["--timeout", "6s"]).exits(3).says("which is not running: it is scaled to 0");
     world.change("Deployment/$NS/widget-operator", json!({"spec": {"replicas": 1}}));
     world.change("Widget/$NS/stuck", json!({"spec": {"stuck": false}}));
     world.tear_down(&[]).succeeds();

@@ -170,11 +170,17 @@ impl World {
     /// Cuts the 15 seconds for which the lock of a killed run would stay in force to one.
     pub fn hasten_lock_expiry(&self) {
         if self.has("Lease/toposync-system/toposync.$NS") {
-            self.change(
-                "Lease/toposync-system/toposync.$NS",
-                serde_json::json!({"spec": {"leaseDurationSeconds": 1}}),
-            );
+            // An apply, since the killed run's last request may still remove the Lease.
+            self.given("{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {namespace: toposync-system, name: toposync.$NS}, spec: {leaseDurationSeconds: 1}}");
         }
+    }
+
+    /// Waits until `status` says all of this about the app.
+    pub fn wait_for_status(&self, texts: &[&str]) {
+        sandbox::wait_until(&format!("the status says {texts:?}"), || {
+            let status = self.run(&["status", "--app", "$NS"]).stdout;
+            texts.iter().all(|text| status.contains(&self.fill(text)))
+        });
     }
 
     /// Everything that toposync has asked of the cluster so far, in the order of arrival.

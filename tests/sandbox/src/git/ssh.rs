@@ -6,6 +6,7 @@ use std::{env, fs};
 use super::{is_root, isolated, output, serve};
 use crate::control_plane::supervisor::Supervisor;
 use crate::error::{During, Error};
+use crate::programs::{self, Program};
 use crate::wait::wait_until;
 
 const HOST_KEY_TYPES: [&str; 3] = ["ed25519", "ecdsa", "rsa"];
@@ -26,15 +27,11 @@ pub struct Sshd {
 }
 
 impl Sshd {
-    /// Returns once the server listens. It needs `sshd` and `git` to be installed.
+    /// Returns once the server listens. It needs `git` and OpenSSH's client programs.
     pub fn start() -> Result<Self, Error> {
-        let program = find_sshd()?;
         let mut supervisor = Supervisor::new()?;
         let dir = supervisor.dir().to_owned();
-        if is_root(&dir) {
-            // As root it wants an empty directory that its system service would make.
-            fs::create_dir_all("/run/sshd").during("create /run/sshd")?;
-        }
+        let program = sshd_command(&dir)?;
         ssh_keygen(&dir.join("user"), &["-t", "ed25519", "-N", ""]);
         for kind in HOST_KEY_TYPES {
             let size = if kind == "rsa" { "2048" } else { "256" };
@@ -52,7 +49,8 @@ impl Sshd {
         fs::write(dir.join("config"), settings.join("\n")).during("write sshd's settings")?;
 
         let sshd = |arguments: &[&str]| {
-            let mut command = isolated(&program);
+            let mut command = isolated(&program[0]);
+            command.args(&program[1..]);
             command.arg("-f").arg(dir.join("config")).args(arguments);
             command
         };
@@ -96,14 +94,31 @@ impl Sshd {
     }
 }
 
-fn find_sshd() -> Result<PathBuf, Error> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let mut places =
-        env::split_paths(&path).chain(["/usr/sbin".into()]).map(|dir| dir.join("sshd"));
-    places.find(|sshd| sshd.is_absolute() && sshd.is_file()).ok_or_else(|| Error::Io {
-        action: "find sshd, which is in the package openssh-server".into(),
-        cause: std::io::ErrorKind::NotFound.into(),
-    })
+/// The words that start the system's sshd, or else one that the sandbox installs.
+fn sshd_command(dir: &Path) -> Result<Vec<PathBuf>, Error> {
+    let system = Path::new("/usr/sbin/sshd");
+    if system.is_file() {
+        if is_root(dir) {
+            // As root it wants an empty directory that its system service would make.
+            fs::create_dir_all("/run/sshd").during("create /run/sshd")?;
+        }
+        return Ok(vec![system.into()]);
+    }
+    let program = programs::find(Program::Sshd)?;
+    if !is_root(dir) {
+        return Ok(vec![program]);
+    }
+    // As root it also wants a user of its own. It gets both in a mount namespace, so that the
+    // machine stays as it is.
+    let users = fs::read_to_string("/etc/passwd").during("read /etc/passwd")?;
+    fs::write(dir.join("passwd"), users + "sshd:x:65533:65534::/var/empty:/bin/false\n")
+        .during("write a passwd file")?;
+    let script = r#"mount --bind "$0" /etc/passwd && mount -t tmpfs none /var && mkdir -m 755 /var/empty && exec "$@""#;
+    Ok(["unshare", "--mount", "sh", "-c", script]
+        .map(PathBuf::from)
+        .into_iter()
+        .chain([dir.join("passwd"), program])
+        .collect())
 }
 
 /// An `ssh-agent` that holds one key.

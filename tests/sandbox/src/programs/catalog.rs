@@ -4,6 +4,7 @@ const KUBERNETES: &str = "1.34.3";
 /// conda-forge lags behind etcd's own releases, so the two sources have different pins.
 const ETCD_CONDA: &str = "3.4.16";
 const ETCD_RELEASE: &str = "3.5.21";
+const OPENSSH: &str = "10.5p1";
 const HELM: &str = "4.2.0";
 const KUSTOMIZE: &str = "5.8.1";
 const GITEA: &str = "1.25.5";
@@ -27,6 +28,8 @@ pub enum Program {
     Helm,
     /// `kustomize`
     Kustomize,
+    /// `sshd`
+    Sshd,
 }
 
 /// A row of the table in [`Program::spec`].
@@ -35,7 +38,7 @@ pub(super) struct Spec {
     /// The conda-forge package and its version.
     pub package: (&'static str, &'static str),
     /// The official release, given the program's name and Go's name for the architecture.
-    pub release: fn(&str, &str) -> Release,
+    pub release: Option<fn(&str, &str) -> Release>,
 }
 
 /// A file that a project publishes for Linux.
@@ -55,7 +58,7 @@ impl Program {
     }
 
     pub(super) fn spec(self) -> Spec {
-        let row = |name, package, release| Spec { name, package, release };
+        let row = |name, package, release| Spec { name, package, release: Some(release) };
         let server = ("kubernetes-server", KUBERNETES);
         match self {
             Self::Etcd => row("etcd", ("etcd", ETCD_CONDA), etcd as fn(&str, &str) -> Release),
@@ -66,6 +69,8 @@ impl Program {
             Self::Gitea => row("gitea", ("gitea", GITEA), gitea),
             Self::Helm => row("helm", ("kubernetes-helm", HELM), helm),
             Self::Kustomize => row("kustomize", ("kustomize", KUSTOMIZE), kustomize),
+            // OpenSSH publishes only its source.
+            Self::Sshd => Spec { name: "sshd", package: ("openssh", OPENSSH), release: None },
         }
     }
 }

@@ -40,7 +40,11 @@ pub(super) fn from_release(spec: &Spec, cache: &Path) -> Result<PathBuf, Error> 
             return Err(Error::Install { program: spec.name, reason });
         }
     };
-    let release = (spec.release)(spec.name, arch);
+    let unpublished = || Error::Install {
+        program: spec.name,
+        reason: "it has no official build; install it from your system's packages".into(),
+    };
+    let release = spec.release.ok_or_else(unpublished)?(spec.name, arch);
     let dir = once(cache, &format!("release-{}-{}", spec.name, release.version), |dir, _| {
         fs::create_dir(dir).during(format!("create {}", dir.display()))?;
         let agent = download::agent(ureq::Proxy::try_from_env());
