@@ -88,8 +88,10 @@ impl App {
         let objects::Objects { mut manifests, has_charts, capabilities } =
             objects::read(snapshot, start, settings, options, &mut findings);
         let catalog = Catalog::offline(rules.scopes(), &manifests);
-        // Hooks for different occasions may share a name, so duplicates are looked for afterwards.
+        // A delete hook may share its name with another object, so duplicates are looked for afterwards.
         catalog.place(&mut manifests, &options.namespace);
+        // A subchart that is used twice brings its CRDs twice.
+        manifests.dedup_by(|a, b| has_charts && a.id.kind.is_crd() && a.body == b.body);
         findings.errors.extend(manifests.iter().flat_map(defects::in_secret));
         let unplaced = |manifest: &Manifest| {
             manifest.id.namespace.is_some() && manifest.body.text("metadata.namespace").is_none()
@@ -168,6 +170,12 @@ impl App {
             .any(|&(occasion, stage)| stage > hook.stage(Some(occasion)) && stage != Stage::Among);
         if twice && crate::plan::hooks::runs_to_completion(&manifest) {
             warn("it is a hook for before and for after the other objects, and runs only before them".into());
+        }
+        if hook.delete_on_success
+            && manifest.id.kind.built_in().is_none()
+            && self.rules.readiness(&manifest.id.kind).is_none()
+        {
+            warn("no rule pack says when this kind has finished, so the hook may be deleted while it runs".into());
         }
         if hook.runs_in_teardowns() {
             let mut body = manifest.body.clone();

@@ -56,7 +56,19 @@ pub fn read(
     let is_app = |directory: &TreePath, is_part: bool| {
         directory == start || !(is_part || inputs.contains(directory))
     };
-    charts.retain(|(chart, _)| is_app(&chart.staged.directory, chart.is_library));
+    charts.retain(|(chart, route)| {
+        let released = values.names(route) || is_app(&chart.staged.directory, chart.is_library);
+        if !released && !chart.is_library {
+            let note = Problem::new(
+                "another chart depends on this one, so it is not also released by itself",
+            )
+            .with_remedy("to release it too, name it under `helm.charts`");
+            findings
+                .warnings
+                .push(note.at(Origin::file(&snapshot.display(&chart.staged.directory))));
+        }
+        released
+    });
 
     let (mut objects, mut budget) =
         (Objects { has_charts: !charts.is_empty(), ..Objects::default() }, Budget::default());

@@ -109,6 +109,11 @@ impl HelmValues {
         Self { shared, by_chart, flags: Layer { release: flags.release.clone(), values }, files }
     }
 
+    /// Whether the settings have an entry for the chart at the end of `route`.
+    pub fn names(&self, route: &TreePath) -> bool {
+        self.by_chart.contains_key(route.as_str())
+    }
+
     /// Values that no chart gets. Ignoring them would apply the defaults in their place.
     pub fn unused<'a>(&self, charts: impl Iterator<Item = &'a TreePath>) -> Vec<Problem> {
         let charts: Vec<&str> = charts.map(TreePath::as_str).collect();

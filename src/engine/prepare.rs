@@ -6,8 +6,8 @@ use crate::app::App;
 use crate::cluster::{ApiError, Discovery};
 use crate::graph::Phase;
 use crate::inventory::Store;
-use crate::manifest::Manifest;
 use crate::manifest::hook::{Hook, Occasion};
+use crate::manifest::{Manifest, workload};
 use crate::plan::kinds::{self, Served};
 use crate::plan::removal::census;
 use crate::plan::{Decider, Observed, Plan, hooks};
@@ -84,17 +84,35 @@ pub async fn prepare(
         terminating_namespaces: namespaces.map_err(unreadable)?,
     };
     let is_hook = |manifest: &Manifest| Hook::of(&manifest.body).is_some();
-    let exists = |manifest: &Manifest| {
-        !is_hook(manifest)
-            && !census::is_container(&manifest.id)
-            && observed.presence(&manifest.id).live().is_some()
+    // A ConfigMap or Secret that someone made beforehand is no sign of an earlier install.
+    let installed = |manifest: &&Manifest| {
+        let live = observed
+            .presence(&manifest.id)
+            .live()
+            .filter(|_| !is_hook(manifest) && !census::is_container(&manifest.id));
+        live.is_some_and(|live| {
+            workload::pod_template(manifest).is_some() || live.other_manager(decider.app).is_some()
+        })
     };
-    let occasion = occasion.unwrap_or_else(|| {
-        hooks::sync_occasion(&store.inventory, app.manifests.iter().any(exists))
-    });
+    let evidence = app.manifests.iter().find(installed);
+    let occasion =
+        occasion.unwrap_or_else(|| hooks::sync_occasion(&store.inventory, evidence.is_some()));
     // A hook may come first on an install and last on an upgrade.
     if app.manifests.iter().any(is_hook) {
         graph = app.graph(Phase::Create, Some(occasion))?;
+        let only_on_install = |manifest: &&Manifest| {
+            Hook::of(&manifest.body).is_some_and(|hook| !hook.runs_on(occasion))
+        };
+        if let Some(evidence) = evidence.filter(|_| store.inventory.objects.is_empty()) {
+            let skipped = |hook| {
+                Problem::new(format!(
+                    "this install hook does not run, since {} exists already",
+                    evidence.id
+                ))
+                .about(hook)
+            };
+            graph.warnings.extend(app.manifests.iter().filter(only_on_install).map(skipped));
+        }
     }
     let plan = Plan::new(app, graph, &store.inventory, &observed, decider, occasion);
     Ok(Prepared { store, discovery, served, observed, plan, returned })

@@ -84,9 +84,7 @@ fn add_waves(builder: &mut Builder<'_>) {
         declared.iter().enumerate().filter(|(_, (stage, _))| *stage == Stage::Before)
     {
         for needed in
-            builder.graph.closure([index]).into_iter().filter(|&needed| {
-                declared.get(needed).is_some_and(|(stage, _)| *stage == Stage::Among)
-            })
+            builder.graph.closure([index]).into_iter().filter(|&needed| needed < declared.len())
         {
             ranks[needed] = ranks[needed].min(rank);
         }

@@ -199,6 +199,7 @@ fn the_other_packs() {
             "Synced=False",
         ),
         ("Database.postgresql.cnpg.io", "status: {observedGeneration: 2, applied: true}", "ready"),
+        ("Workflow.argoproj.io", "status: {phase: Running}", "phase Running"),
         ("Backup.postgresql.cnpg.io", "status: {phase: failed}", "failed: phase failed"),
         (
             "Prometheus.monitoring.coreos.com",

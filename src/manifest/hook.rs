@@ -116,10 +116,12 @@ impl Hook {
 
 /// Gives a hook with `generateName` a fixed name, by which its run can be found again.
 pub(super) fn name_if_generated(object: &mut Value) {
-    if let (None, Some(stem), Some(_)) =
-        (object.text("metadata.name"), object.text("metadata.generateName"), Hook::of(object))
+    let types = object.annotation(ARGO_HOOK).or(object.annotation(HELM_HOOK));
+    if let (None, Some(stem), Some(types)) =
+        (object.text("metadata.name"), object.text("metadata.generateName"), types)
     {
-        let name = format!("{}-hook", stem.trim_end_matches(['-', '.']));
+        let first = types.split(',').next().unwrap_or_default().trim().to_lowercase();
+        let name = format!("{}-{first}", stem.trim_end_matches(['-', '.']));
         json::remove(object, "metadata.generateName");
         json::insert(object, "metadata", "name", name);
     }

@@ -11,7 +11,7 @@ pub fn runs_to_completion(manifest: &Manifest) -> bool {
     manifest.id.kind.is("Job") || manifest.id.kind.is("Pod")
 }
 
-/// An install until one has finished. An app whose objects exist already was installed by someone.
+/// An install until one has finished. With `adopts`, someone else has installed the app.
 pub fn sync_occasion(inventory: &Inventory, adopts: bool) -> Occasion {
     match &inventory.round {
         Some(round) if round.occasion == Occasion::Install && !round.finished => Occasion::Install,
@@ -43,10 +43,10 @@ pub fn round(inventory: &Inventory, content: Digest, occasion: Occasion) -> Roun
 }
 
 /// Whether a hook takes part in this run. Once its round is over, only one that is meant to last
-/// does, to be kept from drifting.
-pub fn takes_part(hook: &Hook, manifest: &Manifest, round: &Round) -> bool {
+/// does, to be kept from drifting. Such a hook is also made again on any occasion if it is `lost`.
+pub fn takes_part(hook: &Hook, manifest: &Manifest, round: &Round, lost: bool) -> bool {
     let lasts = !runs_to_completion(manifest) && !hook.delete_on_success;
-    hook.runs_on(round.occasion) && (!round.finished || lasts)
+    (hook.runs_on(round.occasion) && (!round.finished || lasts)) || (lasts && lost)
 }
 
 /// What the action for a plain object becomes for a hook. `entry` is its record from this round.

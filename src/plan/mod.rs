@@ -96,8 +96,11 @@ impl Plan {
             Step { action: Action::Skip, digest, ceded, hook: Hook::of(&manifest.body) }
         };
         let mut steps: Vec<Step> = app.manifests.iter().enumerate().map(step).collect();
-        let content =
-            || Digest::of(steps.iter().map(|step| step.digest.to_string()).collect::<String>());
+        // The source alone decides, not what the cluster's autoscalers make toposync leave out.
+        let digest = |manifest: &Manifest| {
+            Digest::of(body(app, decider.app, manifest, &BTreeSet::new()).to_string()).to_string()
+        };
+        let content = || Digest::of(app.manifests.iter().map(digest).collect::<String>());
         let round = steps
             .iter()
             .any(|step| step.hook.is_some())
@@ -106,7 +109,9 @@ impl Plan {
         for (manifest, step) in app.manifests.iter().zip(&mut steps) {
             let id = &manifest.id;
             if let (Some(hook), Some(round)) = (&step.hook, &round) {
-                if !hooks::takes_part(hook, manifest, round) {
+                let lost = inventory.objects.contains_key(id)
+                    && matches!(observed.presence(id), Presence::Absent);
+                if !hooks::takes_part(hook, manifest, round, lost) {
                     step.hook = None;
                     continue;
                 }

@@ -1,5 +1,6 @@
 //! Copies a chart out of the snapshot, with the dependencies that it does not carry.
 
+use globset::{Glob, GlobSet};
 use serde_json::Value;
 
 use super::program::Program;
@@ -29,7 +30,7 @@ impl Staged<'_> {
         to: &TreePath,
         depth: usize,
     ) -> Result<Vec<Download>, Problem> {
-        self.copy_directory(from, to, depth)?;
+        self.copy_directory(from, to, &self.ignored(from, to), depth)?;
         let (declared, locked) = match self.read_yaml(from, "requirements.yaml")? {
             Value::Null => {
                 (self.read_yaml(from, "Chart.yaml")?, self.read_yaml(from, "Chart.lock")?)
@@ -40,7 +41,7 @@ impl Staged<'_> {
         let at = Origin::file(&self.snapshot.display(&from.join("Chart.yaml")));
         let fault = |error: RenderError| Problem::of(&error).at(at.clone());
 
-        let mut downloads = Vec::new();
+        let (mut downloads, mut sources) = (Vec::new(), std::collections::HashSet::new());
         for (index, dependency) in declared.items("dependencies").iter().enumerate() {
             let (name, repository) = (
                 dependency.text("name").unwrap_or_default(),
@@ -89,7 +90,14 @@ impl Staged<'_> {
                 fault(RenderError::Reference { reference: repository.into(), source })
             })?;
             self.inputs.insert(source.clone());
-            downloads.extend(self.stage_chart(&source, &into.join(name), depth + 1)?);
+            // Two versions of one chart may stand side by side, under aliases.
+            if sources.insert(source.clone()) {
+                downloads.extend(self.stage_chart(
+                    &source,
+                    &into.join(&format!("{name}-{index}")),
+                    depth + 1,
+                )?);
+            }
         }
         Ok(downloads)
     }
@@ -108,7 +116,38 @@ impl Staged<'_> {
         self.snapshot.list(&directory).unwrap_or_default().into_iter().map(name).collect()
     }
 
-    fn copy_directory(&self, from: &TreePath, to: &TreePath, depth: usize) -> Result<(), Problem> {
+    /// What the chart's `.helmignore` names, as paths below `to`.
+    fn ignored(&self, chart: &TreePath, to: &TreePath) -> GlobSet {
+        let bytes = self
+            .snapshot
+            .resolve(chart, ".helmignore")
+            .ok()
+            .flatten()
+            .and_then(|(path, _)| self.snapshot.read(&path).ok());
+        let (mut globs, root) =
+            (GlobSet::builder(), TreePath::default().join(&globset::escape(to.as_str())));
+        for line in String::from_utf8_lossy(&bytes.unwrap_or_default())
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !line.starts_with(['#', '!']))
+        {
+            let pattern = root.join(&format!("**/{}", line.trim_matches('/')));
+            [pattern.to_string(), format!("{pattern}/**")]
+                .iter()
+                .flat_map(|pattern| Glob::new(pattern))
+                .for_each(|glob| _ = globs.add(glob));
+        }
+        globs.build().unwrap_or_default()
+    }
+
+    /// Helm leaves out what is `ignored` by itself, so here that only excuses what cannot be read.
+    fn copy_directory(
+        &self,
+        from: &TreePath,
+        to: &TreePath,
+        ignored: &GlobSet,
+        depth: usize,
+    ) -> Result<(), Problem> {
         let unreadable = |path: &TreePath, error: TreeError| {
             Problem::of(&error).at(Origin::file(&self.snapshot.display(path)))
         };
@@ -122,20 +161,25 @@ impl Staged<'_> {
             .into_iter()
             .filter(|name| name != ".git")
         {
-            let fault = |error| unreadable(&from.join(&name), error);
-            match self
+            let target = to.join(&name);
+            let content = match self
                 .snapshot
                 .resolve(from, &name)
                 .and_then(|found| found.ok_or(TreeError::Missing))
-                .map_err(fault)?
             {
-                (directory, Entry::Directory) => {
-                    self.copy_directory(&directory, &to.join(&name), depth + 1)?
+                Ok((directory, Entry::Directory)) => {
+                    self.copy_directory(&directory, &target, ignored, depth + 1)?;
+                    continue;
                 }
-                (file, _) => self
+                file => file.and_then(|(file, _)| self.snapshot.read(&file)),
+            };
+            match content {
+                Ok(bytes) => self
                     .workspace
-                    .write(&to.join(&name), self.snapshot.read(&file).map_err(fault)?)
+                    .write(&target, bytes)
                     .map_err(|error| self.problem(error.into()))?,
+                Err(_) if ignored.is_match(target.as_str()) => {}
+                Err(error) => return Err(unreadable(&from.join(&name), error)),
             }
         }
         Ok(())

@@ -24,7 +24,7 @@ pub enum Role {
 #[derive(Default)]
 pub struct Scan<'a> {
     pub references: Vec<(Role, &'a mut String)>,
-    /// The values of a Secret generator's literals.
+    /// What may be the values of Secrets: literals, and parts of inline patches.
     pub literals: Vec<String>,
 }
 
@@ -81,6 +81,7 @@ impl<'a> Scan<'a> {
     }
 
     fn add_settings(&mut self, settings: &'a mut Value, secret: bool) -> Result<(), RenderError> {
+        let targets_secrets = settings["target"]["kind"] == "Secret";
         for (key, value) in entries(settings) {
             match key.as_str() {
                 "path" | "targetfilepath" => self.add(Role::Yaml, value)?,
@@ -90,6 +91,9 @@ impl<'a> Scan<'a> {
                 "replacements" => {
                     each(value).into_iter().try_for_each(|item| self.add_settings(item, false))?
                 }
+                "patch" | "jsonop" => self
+                    .literals
+                    .extend(values_in_patch(value.as_str().unwrap_or_default(), targets_secrets)),
                 "literals" if secret => {
                     let literals = each(value).into_iter().filter_map(|literal| literal.as_str());
                     let values = literals.map(|literal| {
@@ -120,6 +124,22 @@ impl<'a> Scan<'a> {
         }
         Ok(())
     }
+}
+
+/// The values in a patch that may be for a Secret. Kustomize quotes a patch that it cannot use,
+/// and such a patch need not even parse.
+pub fn values_in_patch(text: &str, targets_secrets: bool) -> Vec<String> {
+    let concerns_secrets =
+        targets_secrets || ["Secret", "stringData", "/data"].iter().any(|word| text.contains(word));
+    let pieces = text.lines().chain(text.split([',', '{', '}', '\n'])).filter(|_| concerns_secrets);
+    let value = |piece: &str| {
+        piece
+            .split_once(':')
+            .map_or(piece, |(_, value)| value)
+            .trim_matches([' ', '"', '\''])
+            .to_owned()
+    };
+    pieces.filter(|piece| !piece.trim_end().ends_with(':')).map(value).collect()
 }
 
 pub fn is_inline(role: Role, text: &str) -> bool {

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::kustomization::{self, Role, Scan};
 use super::program::Program;
 use super::{RenderError, Staged};
-use crate::json::{self, Fields};
+use crate::json::Fields;
 use crate::manifest::{Budget, Manifest, emit, mask, read};
 use crate::problem::{Findings, Origin, Problem};
 use crate::source::{Entry, Snapshot, TreeError, TreePath};
@@ -154,6 +154,7 @@ impl<'a> Kustomization<'a> {
             ))));
         }
         if kustomization::is_inline(role, reference) {
+            self.note_patch(reference);
             return self.stage_generated(role, reference.as_bytes(), directory, depth, at);
         }
         let snapshot = self.staged.snapshot;
@@ -195,7 +196,11 @@ impl<'a> Kustomization<'a> {
                 .generator_input(&bytes, secret, role)
                 .map(|()| bytes)
                 .ok_or_else(|| fault(RenderError::Sops(reference.to_owned())))?,
-            _ => self.yaml_input(&path, &bytes)?,
+            Role::Resource => self.yaml_input(&path, &bytes)?,
+            _ => {
+                self.note_patch(&String::from_utf8_lossy(&bytes));
+                self.yaml_input(&path, &bytes)?
+            }
         };
         self.staged.workspace.write(&path, content).map_err(|error| fault(error.into()))?;
         Ok(path)
@@ -231,6 +236,12 @@ impl<'a> Kustomization<'a> {
                 .into_bytes();
         }
         self.staged.workspace.write_new(directory, content).map_err(|error| fault(error.into()))
+    }
+
+    fn note_patch(&mut self, text: &str) {
+        self.staged.secrets.extend(
+            kustomization::values_in_patch(text, false).into_iter().map(String::into_bytes),
+        );
     }
 
     /// `None` for an encrypted file.
@@ -285,13 +296,8 @@ impl<'a> Kustomization<'a> {
         for manifest in &mut manifests {
             manifest.origin =
                 Some(self.origin_of(manifest).unwrap_or_else(|| self.staged.file.clone()));
-            if let (false, Some(Value::Object(annotations))) =
-                (self.keeps_origins, json::at_mut(&mut manifest.body, "metadata.annotations"))
-            {
-                annotations.remove(ORIGIN);
-                if annotations.is_empty() {
-                    json::remove(&mut manifest.body, "metadata.annotations");
-                }
+            if !self.keeps_origins {
+                remove_origins(&mut manifest.body);
             }
         }
         Ok(manifests)
@@ -313,6 +319,22 @@ impl<'a> Kustomization<'a> {
                 .max_by_key(|(_, name, _)| name.len())
                 .map_or(file.clone(), |&(_, _, line)| file.at(line)),
         )
+    }
+}
+
+/// At any depth, since a replacement may have copied an object's annotations into its template.
+fn remove_origins(value: &mut Value) {
+    match value {
+        Value::Object(fields) => fields.retain(|key, child| {
+            let annotations = child.as_object_mut().filter(|_| key == "annotations");
+            let emptied = annotations.is_some_and(|annotations| {
+                annotations.remove(ORIGIN).is_some() && annotations.is_empty()
+            });
+            remove_origins(child);
+            !emptied
+        }),
+        Value::Array(items) => items.iter_mut().for_each(remove_origins),
+        _ => {}
     }
 }
 

@@ -19,6 +19,7 @@ use crate::problem::{Origin, Problem};
 
 const BUILT_IN: &[&str] = &[
     include_str!("packs/kubernetes.yaml"),
+    include_str!("packs/argo-workflows.yaml"),
     include_str!("packs/cert-manager.yaml"),
     include_str!("packs/cloudnative-pg.yaml"),
     include_str!("packs/external-secrets.yaml"),

@@ -253,3 +253,44 @@ fn a_render_that_fails_hangs_or_leaves_the_source_says_so() {
     std::os::unix::fs::symlink(outside.path(), repository.path().join("files")).unwrap();
     render(&repository, &["."]).exits(2).says("files: it leads out of the source");
 }
+
+#[test]
+fn aliases_siblings_and_ignored_links_lose_no_object() {
+    let repository = Repository::init();
+    let dependency = |alias: &str, version: &str, path: &str| {
+        format!(
+            "- {{name: part, alias: {alias}, version: {version}, repository: 'file://../{path}'}}\n"
+        )
+    };
+    let dependencies = [
+        dependency("a", "1.0.0", "old"),
+        dependency("b", "1.0.0", "old"),
+        dependency("c", "2.0.0", "new"),
+    ]
+    .concat();
+    chart(&repository, "top", "top", &format!("dependencies:\n{dependencies}"), "a: b");
+    for (directory, version) in [("old", "1.0.0"), ("new", "2.0.0")] {
+        repository.write(
+            &format!("{directory}/Chart.yaml"),
+            format!("apiVersion: v2\nname: part\nversion: {version}"),
+        );
+        repository.write(
+            &format!("{directory}/templates/map.yaml"),
+            "{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Chart.Name }} }}",
+        );
+        repository.write(
+            &format!("{directory}/crds/thing.yaml"),
+            thing_crd("Cluster", ANYTHING).replace("$NS", "parts"),
+        );
+    }
+    repository.write("top/.helmignore", "# tools\n.venv/\n");
+    repository.write("top/.venv/bin/activate", "");
+    std::os::unix::fs::symlink("/nowhere/python", repository.path().join("top/.venv/bin/python"))
+        .unwrap();
+
+    let output = render(&repository, &["."]);
+    assert_eq!(names(&output), ["a", "b", "c", "top-top", "things.parts.example.com"]);
+    output.says("old: another chart depends on this one");
+    repository.write(".toposync.yaml", "helm: {charts: {old: {}}}");
+    assert!(names(&render(&repository, &["."])).contains(&"part".to_owned()));
+}

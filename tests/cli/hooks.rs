@@ -49,7 +49,7 @@ fn hooks_surround_the_rest_and_run_once_for_each_change() {
     ]
     .join("\n---\n");
     let counts = || {
-        ["early", "migrate", "notify-hook", "seed", "backup", "smoke", "alarm"]
+        ["early", "migrate", "notify-postsync", "seed", "backup", "smoke", "alarm"]
             .map(|job| runs(&world, job))
     };
     world.declare(&[&hooks, &deployment("web", SLOW, ""), &config_map("settings", "a: one")]);
@@ -59,7 +59,7 @@ fn hooks_surround_the_rest_and_run_once_for_each_change() {
         .says("the hook type SyncFail is not supported, so the object is not applied");
     assert_awaited(&world, "early", "Job/$NS/migrate");
     assert_awaited(&world, "migrate", "Deployment/$NS/web");
-    assert_awaited(&world, "web", "Job/$NS/notify-hook");
+    assert_awaited(&world, "web", "Job/$NS/notify-postsync");
     assert_eq!(counts(), [1, 1, 1, 1, 0, 0, 0]);
     world.assert_converged(&[]);
 
@@ -208,12 +208,38 @@ fn a_failing_delete_hook_stops_the_teardown_but_cannot_wedge_it() {
 #[test]
 fn an_app_that_another_tool_installed_is_upgraded_not_installed() {
     let world = World::shared();
-    world.given(&config_map("rest", ""));
+    world.given(&deployment("web", "", ""));
     world.declare(&[
         &helm_hook(&job("init", "", ""), "pre-install", ""),
         &helm_hook(&job("migrate", "", ""), "pre-upgrade", ""),
-        &config_map("rest", ""),
+        &deployment("web", "", ""),
     ]);
-    world.sync(&[]).succeeds();
+    world.sync(&[]).succeeds().says("this install hook does not run");
     assert_eq!((runs(&world, "init"), runs(&world, "migrate")), (0, 1));
+}
+
+#[test]
+fn what_happens_in_the_cluster_neither_cancels_nor_repeats_a_hook() {
+    let world = World::shared();
+    world.given(&config_map("by-hand", ""));
+    let needy = job("migrate", "", "").replace(
+        "restartPolicy: Never",
+        &format!("restartPolicy: Never, {}", mounts_config_map("lasting")),
+    );
+    let hooks = [
+        helm_hook(&needy, "pre-install,pre-upgrade", "helm.sh/hook-weight: '-5'"),
+        helm_hook(&config_map("lasting", ""), "pre-install", ""),
+    ]
+    .join("\n---\n");
+    let web = deployment("web", "", "").replacen("spec: {", "spec: {replicas: 1, ", 1);
+    for value in ["a: one", "a: two"] {
+        world.declare(&[&hooks, &web, &config_map("by-hand", value)]);
+        world.sync(&[]).succeeds().never_says("warning");
+    }
+    world.given(&object("autoscaling/v2", "HorizontalPodAutoscaler", "web", "spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}"));
+    world.delete(&world.fill("ConfigMap/$NS/lasting"));
+    world.sync(&[]).succeeds();
+    assert!(world.has("ConfigMap/$NS/lasting"));
+    assert_eq!(runs(&world, "migrate"), 2);
+    world.assert_converged(&[]);
 }

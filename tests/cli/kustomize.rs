@@ -235,6 +235,20 @@ fn bad_input_is_named_and_no_secret_is_repeated() {
             ],
             "include each other",
         ),
+        (
+            vec![(
+                "kustomization.yaml",
+                "patches:\n- patch: |\n    kind: Secret\n    stringData:\n      a: canary-value\n     b: c",
+            )],
+            "kustomize failed",
+        ),
+        (
+            vec![(
+                "kustomization.yaml",
+                r#"patches: [{patch: '[{"op":"add","path":"/stringData/a","value":"canary-value"}]'}]"#,
+            )],
+            "kustomize failed",
+        ),
         (vec![("kustomization.yaml", "resource: [a]")], "unknown field"),
     ] {
         render(&with(&files), &["."]).exits(2).says(message).never_says("canary");
