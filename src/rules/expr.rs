@@ -10,6 +10,9 @@ use serde_json::Value;
 
 use crate::json::Fields;
 
+/// On a usual stack, a deeply nested expression overflows before the parser's own limit stops it.
+const PARSER_STACK: usize = 128 << 20;
+
 static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut environment = Env::stdlib();
     // Adding it fails only where its functions are declared already.
@@ -45,8 +48,15 @@ impl Expr {
         })
     }
 
-    pub(super) fn compile_error(&self) -> Option<&str> {
-        self.program().as_ref().err().map(String::as_str)
+    pub(super) fn compile_error(&self) -> Option<String> {
+        let compile = || self.program().as_ref().err().cloned();
+        std::thread::scope(|scope| {
+            match std::thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, compile)
+            {
+                Ok(parser) => parser.join().unwrap_or_else(|_| Some("the parser gave up".into())),
+                Err(error) => Some(error.to_string()),
+            }
+        })
     }
 
     fn evaluate(&self, variables: &Variables<'_>) -> Option<cel::Value> {

@@ -226,7 +226,8 @@ impl Pack {
             all.push(entry.holds_data.as_ref().and_then(|data| data.unless.as_ref()));
         }
         let broken = all.into_iter().flatten().filter_map(|expr| {
-            let message = format!("`{expr}` is not valid CEL: {}", expr.compile_error()?);
+            let message =
+                format!("`{:.80}` is not valid CEL: {}", expr.to_string(), expr.compile_error()?);
             let line = text.lines().position(|line| line.contains(&expr.to_string()));
             Some(Problem::new(message).at(line.map_or(file.clone(), |index| file.at(index + 1))))
         });

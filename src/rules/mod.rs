@@ -200,6 +200,9 @@ mod tests {
                 .starts_with("p.yaml:7: `self.a ==` is not valid CEL")
         );
         assert!(rule("references: [{path: 'a.{b', to: B}]").contains("unbalanced"));
+        for deep in ["(".repeat(3000), "a ? b : ".repeat(3000)] {
+            assert!(rule(&format!("readiness: {{ready: '{deep}'}}")).contains("is not valid CEL"));
+        }
         assert!(rule("references: [{path: a}]").contains("needs `to`"));
         assert!(rule("references: [{include: nope}]").contains("no fragment is named `nope`"));
         assert!(errors("fragments: {a: [{include: a}]}\nrules: [{group: g, kinds: [A], references: [{include: a}]}]").contains("loop"));

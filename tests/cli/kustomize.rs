@@ -131,10 +131,10 @@ fn the_result_is_what_kustomize_itself_gives() {
 #[test]
 fn plain_files_beside_a_kustomization_are_read_unless_it_takes_them_in() {
     let repository = with(&[
-        ("app/kustomization.yaml", "nameSuffix: -x\nresources: [../shared.yaml]"),
+        ("app/kustomization.yaml", "nameSuffix: -x\nresources: [../common.yaml]"),
         ("app/unlisted.yaml", "broken: ["),
         (
-            "shared.yaml",
+            "common.yaml",
             &format!("# a comment\n{}---\n{MAP}", MAP.replace("name: map", "name: other")),
         ),
         ("plain.yaml", &MAP.replace("name: map", "name: plain")),
@@ -147,7 +147,7 @@ fn plain_files_beside_a_kustomization_are_read_unless_it_takes_them_in() {
     });
     assert_eq!(
         nodes.collect::<Vec<_>>(),
-        ["map-x shared.yaml:7", "other-x shared.yaml:2", "plain plain.yaml:1"]
+        ["map-x common.yaml:7", "other-x common.yaml:2", "plain plain.yaml:1"]
     );
 }
 
