@@ -235,7 +235,13 @@ fn registrations_go_before_their_backends_and_the_namespace_last() {
     );
     world.declare(&[&namespace("$NS-own"), &api]);
     world.sync(&["--no-wait"]).succeeds();
-    world.tear_down(&[]).succeeds();
+    let registration = "APIService/v1.broken.example.com";
+    world.change(registration, json!({"metadata": {"finalizers": ["example.com/hold"]}}));
+    let mut run = world.start_teardown(&[]);
+    run.until("waiting", "example.com/hold");
+    assert_eq!(world.deletes().len(), 1);
+    world.change(registration, json!({"metadata": {"finalizers": null}}));
+    run.finish().succeeds();
     world.assert_deleted_in_order(&[
         "APIService/v1.broken.example.com",
         "Deployment/$NS-own/metrics",
