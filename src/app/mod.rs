@@ -169,13 +169,21 @@ impl App {
             .iter()
             .any(|&(occasion, stage)| stage > hook.stage(Some(occasion)) && stage != Stage::Among);
         if twice && crate::plan::hooks::runs_to_completion(&manifest) {
-            warn("it is a hook for before and for after the other objects, and runs only before them".into());
+            warn(
+                "it is a hook for before and for after the other \
+                 objects, and runs only before them"
+                    .into(),
+            );
         }
         if hook.delete_on_success
             && manifest.id.kind.built_in().is_none()
             && self.rules.readiness(&manifest.id.kind).is_none()
         {
-            warn("no rule pack says when this kind has finished, so the hook may be deleted while it runs".into());
+            warn(
+                "no rule pack says when this kind has finished, so \
+                 the hook may be deleted while it runs"
+                    .into(),
+            );
         }
         if hook.runs_in_teardowns() {
             let mut body = manifest.body.clone();

@@ -86,10 +86,18 @@ impl Cluster {
         let cluster = Self { client: kube::Client::try_from(config).map_err(unusable)?, server };
 
         let probe = Request::get("/api".into());
-        match timeout(2 * CONNECT_TIMEOUT, cluster.send_for(&probe, Duration::from_secs(2))).await.unwrap_or(Err(ApiError::TimedOut)) {
+        match timeout(2 * CONNECT_TIMEOUT, cluster.send_for(&probe, Duration::from_secs(2)))
+            .await
+            .unwrap_or(Err(ApiError::TimedOut))
+        {
             Ok(_) => Ok(cluster),
-            Err(error) => Err(Problem::new(format!("cannot use the cluster at {}: {error}", cluster.server))
-                .with_remedy("check --kubeconfig, KUBECONFIG and --context, and whether `kubectl get --raw /api` works")),
+            Err(error) => {
+                Err(Problem::new(format!("cannot use the cluster at {}: {error}", cluster.server))
+                    .with_remedy(
+                        "check --kubeconfig, KUBECONFIG and --context, and \
+                         whether `kubectl get --raw /api` works",
+                    ))
+            }
         }
     }
 

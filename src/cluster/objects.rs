@@ -253,7 +253,12 @@ impl Cluster {
         id: &ObjectId,
         preconditions: Value,
     ) -> Result<Option<Value>, ApiError> {
-        let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background", "preconditions": preconditions});
+        let options = json!({
+            "apiVersion": "v1",
+            "kind": "DeleteOptions",
+            "propagationPolicy": "Background",
+            "preconditions": preconditions,
+        });
         match self
             .send_once(&Request::write(Method::DELETE, resource.path(id), JSON, &options))
             .await

@@ -23,7 +23,11 @@ pub enum TargetError {
 
 impl Remedy for TargetError {
     fn remedy(&self) -> Option<String> {
-        Some("check --kubeconfig, KUBECONFIG and --context; `kubectl config get-contexts` lists the contexts".into())
+        Some(
+            "check --kubeconfig, KUBECONFIG and --context; `kubectl \
+             config get-contexts` lists the contexts"
+                .into(),
+        )
     }
 }
 

@@ -85,9 +85,12 @@ pub async fn returned(
     let mut warnings: Vec<Problem> = back
         .map(|live| {
             let manager = live.managers.first().map_or("someone", String::as_str);
-            Problem::new(format!("it was pruned, and {manager} has created it again; toposync leaves it alone from now on"))
-                .on(live.id())
-                .with_remedy("remove or change whatever makes that controller create it")
+            Problem::new(format!(
+                "it was pruned, and {manager} has created it again; \
+                 toposync leaves it alone from now on"
+            ))
+            .on(live.id())
+            .with_remedy("remove or change whatever makes that controller create it")
         })
         .collect();
     warnings.sort();

@@ -121,7 +121,8 @@ impl Session {
                 "the app is pinned to the cluster {pinned}, but {server} is the cluster {found}"
             ),
             Err(error) => format!(
-                "the app is pinned to the cluster {pinned}, but the ID of {server} cannot be read: {error}"
+                "the app is pinned to the cluster {pinned}, but the \
+                 ID of {server} cannot be read: {error}"
             ),
         };
         Err(Halt::new(
@@ -135,8 +136,13 @@ impl Session {
         let acquire = async {
             let on_wait = |holder: &str| self.emit(Event::Locked { holder: holder.to_owned() });
             Lock::acquire(&self.home, on_wait).await.map_err(|error| {
-                let remedy = "toposync needs Secrets and Leases in its state namespace; --state-namespace chooses another";
-                Halt::new(Outcome::Failed, Problem::new(format!("cannot take the app's lock: {error}")).with_remedy(remedy))
+                let remedy = "toposync needs Secrets and Leases in its state \
+                    namespace; --state-namespace chooses another";
+                Halt::new(
+                    Outcome::Failed,
+                    Problem::new(format!("cannot take the app's lock: {error}"))
+                        .with_remedy(remedy),
+                )
             })
         };
         self.bounded("waiting for the app's lock, which another run holds", acquire).await

@@ -140,10 +140,17 @@ fn refuse_during_teardown(
 ) -> Result<(), Halt> {
     let app = &session.home.app;
     let problem = match now {
-        AppState::Deleting => Problem::new(format!("the teardown of {app} has begun and not finished, so nothing is applied"))
-            .with_remedy(format!("finish it with `toposync delete --app {app}`, or give it up with `toposync resume --app {app}`")),
+        AppState::Deleting => Problem::new(format!(
+            "the teardown of {app} has begun and not \
+             finished, so nothing is applied"
+        ))
+        .with_remedy(format!(
+            "finish it with `toposync delete --app {app}`, or give \
+             it up with `toposync resume --app {app}`"
+        )),
         AppState::Deleted if at_start != now => {
-            Problem::new(format!("{app} was deleted while this sync waited, so nothing is applied")).with_remedy("sync again to install it anew")
+            Problem::new(format!("{app} was deleted while this sync waited, so nothing is applied"))
+                .with_remedy("sync again to install it anew")
         }
         _ => return Ok(()),
     };

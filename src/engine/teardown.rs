@@ -153,7 +153,8 @@ impl<'a> Teardown<'a> {
         if held {
             decided.report(self.session, &mut self.summary);
             let problem = Problem::new(
-                "nothing is deleted, since the pre-delete hooks come first and wait for the data guard",
+                "nothing is deleted, since the pre-delete hooks \
+                 come first and wait for the data guard",
             );
             self.summary.leave(
                 Standing::Held,

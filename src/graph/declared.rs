@@ -27,7 +27,8 @@ fn add_depends_on(builder: &mut Builder<'_>) {
                 Problem::new(format!("{DEPENDS_ON}: `{entry}` {fault}")).about(object)
             };
             let Some(id) = parse_dependency(entry) else {
-                let remedy = "write GROUP/namespaces/NAMESPACE/KIND/NAME or GROUP/KIND/NAME; the core group is empty";
+                let remedy = "write GROUP/namespaces/NAMESPACE/KIND/NAME or \
+                    GROUP/KIND/NAME; the core group is empty";
                 builder.errors.push(problem("names no object").with_remedy(remedy));
                 continue;
             };

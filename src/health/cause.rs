@@ -72,11 +72,22 @@ impl Surroundings {
         let no_address = body.items("status.loadBalancer.ingress").is_empty();
         match object.id.kind.built_in() {
             Some("Pod") => pod_trouble(body).or_else(event),
-            Some("Service") if no_address => Some(format!("the load balancer has no address: {}", event().unwrap_or_else(|| {
-                "probably the cluster has no load balancer provider, or one that is failing or waits for endpoints".into()
-            }))),
-            Some("Ingress") if no_address => event().or(Some("probably no ingress controller serves its class, or none publishes addresses".into())),
-            Some("PersistentVolumeClaim") => event().or(Some("the claim is not bound; probably no provisioner serves its class".into())),
+            Some("Service") if no_address => Some(format!(
+                "the load balancer has no address: {}",
+                event().unwrap_or_else(|| {
+                    "probably the cluster has no load balancer provider, or \
+                     one that is failing or waits for endpoints"
+                        .into()
+                })
+            )),
+            Some("Ingress") if no_address => event().or(Some(
+                "probably no ingress controller serves its \
+                 class, or none publishes addresses"
+                    .into(),
+            )),
+            Some("PersistentVolumeClaim") => event().or(Some(
+                "the claim is not bound; probably no provisioner serves its class".into(),
+            )),
             _ => body.condition("ReplicaFailure").map(conditions::summary).or_else(event),
         }
     }

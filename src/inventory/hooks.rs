@@ -40,7 +40,13 @@ pub async fn save(home: &Home, hooks: &[Value]) -> Result<(), StoreError> {
     } else {
         let metadata =
             json!({"name": id.name, "resourceVersion": existing.at("metadata.resourceVersion")});
-        let secret = json!({"apiVersion": "v1", "kind": "Secret", "type": "toposync.dev/hooks", "metadata": metadata, "data": encoded.head});
+        let secret = json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "type": "toposync.dev/hooks",
+            "metadata": metadata,
+            "data": encoded.head,
+        });
         home.put(&secrets(), &id, &secret).await.map(drop)
     };
     written.map_err(|source| StoreError::Write { id, source })

@@ -32,10 +32,19 @@ pub enum StoreError {
 impl Remedy for StoreError {
     fn remedy(&self) -> Option<String> {
         Some(match self {
-Self::NoSuchApp { .. } => "`toposync status` lists the apps; check --context and --state-namespace".into(),
+            Self::NoSuchApp { .. } => "`toposync status` lists the apps; check \
+                --context and --state-namespace"
+                .into(),
             Self::Unreadable { source: Unreadable::Newer(_), .. } => "upgrade toposync".into(),
-            Self::Unreadable { .. } => "restore it from a backup, or delete that Secret and sync with --adopt; objects that have left Git since are then not pruned".into(),
-            Self::Read { .. } | Self::Write { .. } => "toposync needs Secrets in its state namespace, and no webhook in their way; --state-namespace chooses another".into(),
+            Self::Unreadable { .. } => "restore it from a backup, or delete that Secret \
+                and sync with --adopt; objects that have left Git \
+                since are then not pruned"
+                .into(),
+            Self::Read { .. } | Self::Write { .. } => {
+                "toposync needs Secrets in its state namespace, and no webhook \
+                 in their way; --state-namespace chooses another"
+                    .into()
+            }
             Self::Changed(_) | Self::Encode(_) => "run the command again".into(),
         })
     }
@@ -202,8 +211,18 @@ impl Store {
         data: Value,
         resource_version: Option<&str>,
     ) -> Result<Option<Value>, StoreError> {
-        let metadata = json!({"name": id.name, "resourceVersion": resource_version, "labels": {names::INVENTORY_LABEL: self.home.app}});
-        let secret = json!({"apiVersion": "v1", "kind": "Secret", "type": SECRET_TYPE, "metadata": metadata, "data": data});
+        let metadata = json!({
+            "name": id.name,
+            "resourceVersion": resource_version,
+            "labels": {names::INVENTORY_LABEL: self.home.app},
+        });
+        let secret = json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "type": SECRET_TYPE,
+            "metadata": metadata,
+            "data": data,
+        });
         match self.home.put(&secrets(), id, &secret).await {
             Err(error) if error.code() == Some(409) => Ok(None),
             result => {

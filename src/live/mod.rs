@@ -113,7 +113,10 @@ impl Live {
 
     /// Whether this state is known to be later than `resource_version` of the same kind.
     pub fn is_after(&self, resource_version: &str) -> bool {
-        matches!((self.resource_version().parse::<u64>(), resource_version.parse::<u64>()), (Ok(own), Ok(other)) if own > other)
+        let number = |version: &str| version.parse::<u64>().ok();
+        number(self.resource_version())
+            .zip(number(resource_version))
+            .is_some_and(|(own, other)| own > other)
     }
 }
 

@@ -14,7 +14,8 @@ pub enum Slip {
     #[error("this line is indented with a tab, which YAML does not allow")]
     Tab,
     #[error(
-        "this line has a no-break space or an invisible character where YAML needs a plain space or nothing"
+        "this line has a no-break space or an invisible character \
+         where YAML needs a plain space or nothing"
     )]
     InvisibleCharacter,
     #[error("JSON has no comments")]

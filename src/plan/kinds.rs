@@ -38,13 +38,29 @@ pub fn unknown(manifests: &[Manifest], graph: &Graph, served: &Served) -> Vec<Pr
             || aggregated.contains(&Some(&*kind.group))
             || graph.needs[index].iter().any(|edge| may_bring(&edge.reason.rule));
         let (message, remedy) = match (definitions.get(kind), other) {
-            (Some(crd), _) if crd.body.items("spec.versions").iter().any(|one| one["name"] == version && one.is_true("served")) => continue,
-            (Some(crd), _) => (format!("{} does not serve the version {version}", crd.id), "correct `apiVersion`".to_owned()),
+            (Some(crd), _)
+                if crd
+                    .body
+                    .items("spec.versions")
+                    .iter()
+                    .any(|one| one["name"] == version && one.is_true("served")) =>
+            {
+                continue;
+            }
+            (Some(crd), _) => (
+                format!("{} does not serve the version {version}", crd.id),
+                "correct `apiVersion`".to_owned(),
+            ),
             _ if expected && kind.built_in().is_none() => continue,
-            (None, Some(resource)) => (format!("the cluster does not serve {kind} at {version}"), format!("it serves {}", resource.api_version())),
+            (None, Some(resource)) => (
+                format!("the cluster does not serve {kind} at {version}"),
+                format!("it serves {}", resource.api_version()),
+            ),
             (None, None) => (
                 format!("the cluster has no kind {kind}, and the app does not define it"),
-                "check `apiVersion` and `kind`, or add the CRD; if a workload installs it, name that in `config.kubernetes.io/depends-on`".to_owned(),
+                "check `apiVersion` and `kind`, or add the CRD; if a workload \
+                 installs it, name that in `config.kubernetes.io/depends-on`"
+                    .to_owned(),
             ),
         };
         problems.push(Problem::new(message).about(manifest).with_remedy(remedy));

@@ -48,11 +48,19 @@ impl Remedy for RenderError {
             Self::NotInstalled { from, .. } => format!("install it from {from}"),
             Self::TimedOut { .. } => "if it is merely slow, raise --render-timeout".into(),
             Self::Remote(_) => "copy it into the repository, or add it as a Git submodule".into(),
-            Self::Reference { source: TreeError::Missing, .. } => "correct the path; it counts from this file's directory".into(),
+            Self::Reference { source: TreeError::Missing, .. } => {
+                "correct the path; it counts from this file's directory".into()
+            }
             Self::Reference { source, .. } => return source.remedy(),
-            Self::Plugin(_) => "commit its output instead; a chart can go into a directory of its own, with a Chart.yaml that depends on it".into(),
-            Self::Sops(_) => "decrypt it before the sync, or use a SealedSecret or an ExternalSecret".into(),
-            Self::Failed { .. } | Self::TooLarge { .. } | Self::Malformed(_) | Self::Io(_) => return None,
+            Self::Plugin(_) => "commit its output instead; a chart can go into a directory of \
+                its own, with a Chart.yaml that depends on it"
+                .into(),
+            Self::Sops(_) => "decrypt it before the sync, or use a \
+                SealedSecret or an ExternalSecret"
+                .into(),
+            Self::Failed { .. } | Self::TooLarge { .. } | Self::Malformed(_) | Self::Io(_) => {
+                return None;
+            }
         })
     }
 }

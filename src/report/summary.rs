@@ -51,8 +51,7 @@ pub fn text(app: &AppName, done: &str, summary: &Summary, took: Duration) -> Str
         .iter()
         .map(|(&change, count)| format!("{count} {}", word(change)))
         .collect();
-    let changes =
-        if changes.is_empty() { "nothing changed".to_owned() } else { changes.join(", ") };
+    let changes = if changes.is_empty() { "no change".to_owned() } else { changes.join(", ") };
     let mut lines = Vec::new();
     for Planned { object, change, note } in summary.planned.iter().flatten() {
         let note = note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
@@ -61,7 +60,9 @@ pub fn text(app: &AppName, done: &str, summary: &Summary, took: Duration) -> Str
     lines.push(match summary.planned {
         Some(_) => format!("A real run of app {app} would end with {changes}."),
         None => {
-            format!("App {app} {} after {:.1} s: {changes}.", verdict.bold(), took.as_secs_f64())
+            let tail =
+                if summary.changes.is_empty() { String::new() } else { format!(": {changes}") };
+            format!("App {app} {} after {:.1} s{tail}.", verdict.bold(), took.as_secs_f64())
         }
     });
 

@@ -92,11 +92,23 @@ pub enum TreeError {
 impl Remedy for TreeError {
     fn remedy(&self) -> Option<String> {
         match self {
-            Self::Escapes => Some("move the target into the repository; outside Git, give a higher directory as SOURCE, with --path".into()),
-            Self::SourceTooLarge(_) => Some("narrow it with --path or `exclude`, or split it into several apps".into()),
+            Self::Escapes => Some(
+                "move the target into the repository; outside Git, give a \
+                 higher directory as SOURCE, with --path"
+                    .into(),
+            ),
+            Self::SourceTooLarge(_) => {
+                Some("narrow it with --path or `exclude`, or split it into several apps".into())
+            }
             Self::TooLarge => Some("split it, or list it under `exclude` in .toposync.yaml".into()),
-            Self::Loop | Self::NotAFile | Self::Missing => Some("correct it, or list it under `exclude` in .toposync.yaml".into()),
-            Self::EmptySubmodule => Some("run `git submodule update --init --recursive`, or give --ref to read a commit".into()),
+            Self::Loop | Self::NotAFile | Self::Missing => {
+                Some("correct it, or list it under `exclude` in .toposync.yaml".into())
+            }
+            Self::EmptySubmodule => Some(
+                "run `git submodule update --init --recursive`, \
+                 or give --ref to read a commit"
+                    .into(),
+            ),
             Self::Unreadable { remedy, .. } => remedy.clone(),
         }
     }

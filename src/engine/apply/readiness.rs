@@ -151,7 +151,8 @@ impl Run<'_, '_> {
                 && self.schedule.stop_waiting_for_operator(node)
             {
                 let message = format!(
-                    "this operator is not ready after {} s, so its resources are applied anyway, in case it needs one",
+                    "this operator is not ready after {} s, so its resources \
+                     are applied anyway, in case it needs one",
                     OPERATOR_PATIENCE.as_secs()
                 );
                 self.setup.session.emit(Event::Warning(self.problem(node, message)));
@@ -234,7 +235,8 @@ impl Run<'_, '_> {
                 "the Job failed, and runs again only when its manifest changes".into(),
             )),
             (None, _) => Some(Verdict::Ready(Some(
-                "the Job vanished unobserved, so its outcome is unknown; it runs again only when its manifest changes",
+                "the Job vanished unobserved, so its outcome is unknown; it \
+                 runs again only when its manifest changes",
             ))),
         }
     }

@@ -40,7 +40,13 @@ pub fn remedy(error: &ApiError) -> Option<String> {
     } else if error.is_denied_by_rbac() {
         Some("grant this user get, list, watch, create, patch and delete on the kind".into())
     } else {
-        error.is_about_immutable_fields().then(|| format!("undo the change, or annotate the object with `{}: allow` to have it deleted and created afresh", names::REPLACE))
+        error.is_about_immutable_fields().then(|| {
+            format!(
+                "undo the change, or annotate the object with `{}: \
+                 allow` to have it deleted and created afresh",
+                names::REPLACE
+            )
+        })
     }
 }
 

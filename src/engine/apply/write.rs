@@ -51,7 +51,9 @@ pub struct Written {
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
     #[error(
-        "the cluster does not serve its kind at this version yet; if nothing is about to install it, check `apiVersion` and `kind`"
+        "the cluster does not serve its kind at this \
+         version yet; if nothing is about to install it, \
+         check `apiVersion` and `kind`"
     )]
     NotServed,
     #[error("its API group does not answer: {0}")]

@@ -103,7 +103,8 @@ impl Remover<'_> {
                 && !matches!(survey::is_defined(cluster, kind).await, Ok(false))
             {
                 let message = format!(
-                    "the cluster serves no version of {kind}, so its objects cannot be read and nothing is deleted"
+                    "the cluster serves no version of {kind}, so its \
+                     objects cannot be read and nothing is deleted"
                 );
                 return Err(Problem::new(message)
                     .with_remedy("make its CRD serve a version, or delete the CRD"));
@@ -125,7 +126,8 @@ impl Remover<'_> {
                         .and_then(Presence::error)
                         .map(|error| format!(": {error}"))
                         .unwrap_or_default();
-                    let remedy = "repair its API or this user's access to it; if the API is gone for good, delete its APIService";
+                    let remedy = "repair its API or this user's access to it; if the API \
+                        is gone for good, delete its APIService";
                     return Err(Problem::new(format!(
                         "it cannot be read, so nothing is deleted{error}"
                     ))

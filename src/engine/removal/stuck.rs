@@ -74,7 +74,8 @@ pub async fn explain(
                     format!(" (it was written to by {})", some_of(&live.managers, 3))
                 };
                 format!(
-                    "no workload with the right to lift that was found, so its operator or the operator's grants may be gone{writers}"
+                    "no workload with the right to lift that was found, so its \
+                     operator or the operator's grants may be gone{writers}"
                 )
             }
         })

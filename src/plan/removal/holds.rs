@@ -6,7 +6,7 @@ use super::guards::Guards;
 use super::{Bystander, Fate, order};
 use crate::graph::{Edge, Graph, Node, Rule};
 use crate::json::Fields;
-use crate::manifest::{Manifest, workload};
+use crate::manifest::{Manifest, ObjectId, workload};
 use crate::names;
 use crate::problem::Problem;
 
@@ -54,25 +54,42 @@ pub(super) fn spread(
             }
         }
         for (target, message) in needed {
-            let problem = Problem::new(message).on(&objects[target].id);
-            fates[target] = match (&fates[target], &fates[node], &roles[node]) {
-                (Fate::Follow, ..) => Fate::Stay,
-                (Fate::Delete, ..) if !objects[target].body.at("metadata.deletionTimestamp").is_null() => continue,
-                (Fate::Delete, Fate::Pending(_), _) => Fate::Pending(problem),
-                (Fate::Delete, _, Some(Bystander::Offspring)) if holder.kind.is("Pod") => Fate::Pending(problem),
-                (Fate::Delete, _, Some(Bystander::Foreign)) if !guards.allow.foreign => Fate::Hold(problem.with_remedy(guards.go_ahead("foreign"))),
-                (Fate::Delete, _, Some(Bystander::Foreign)) => Fate::Hold(problem.with_remedy(format!("delete {holder} first, while its operator runs"))),
-                (Fate::Delete, ..) if stays[node] => Fate::Hold(problem.with_remedy(format!(
-                    "remove that need, or keep this object with `kubectl annotate ... {}=never`; if the need is not real, see `{}`",
-                    names::PRUNE,
-                    names::DROP_NEEDS
-                ))),
-                (Fate::Delete, ..) => Fate::Hold(problem),
+            let terminating = !objects[target].body.at("metadata.deletionTimestamp").is_null();
+            fates[target] = match fates[target] {
+                Fate::Follow => Fate::Stay,
+                Fate::Delete if !terminating => {
+                    let problem = Problem::new(message).on(&objects[target].id);
+                    held_by(holder, &fates[node], roles[node].as_ref(), guards, problem)
+                }
                 _ => continue,
             };
             open.push_front(target);
         }
     }
+}
+
+/// The fate of an object that `holder` needs, with the way out if there is one of its own.
+fn held_by(
+    holder: &ObjectId,
+    fate: &Fate,
+    role: Option<&Bystander>,
+    guards: &Guards<'_>,
+    problem: Problem,
+) -> Fate {
+    let remedy = match (fate, role) {
+        (Fate::Pending(_), _) => return Fate::Pending(problem),
+        (_, Some(Bystander::Offspring)) if holder.kind.is("Pod") => return Fate::Pending(problem),
+        (_, Some(Bystander::Foreign)) if !guards.allow.foreign => guards.go_ahead("foreign"),
+        (_, Some(Bystander::Foreign)) => format!("delete {holder} first, while its operator runs"),
+        (Fate::Hold(_), _) | (_, Some(Bystander::Follower(_))) => return Fate::Hold(problem),
+        _ => format!(
+            "remove that need, or keep this object with `kubectl annotate ... {}=never`; \
+             if the need is not real, see `{}`",
+            names::PRUNE,
+            names::DROP_NEEDS
+        ),
+    };
+    Fate::Hold(problem.with_remedy(remedy))
 }
 
 /// The objects behind an edge, looking through a joining node or a product.
