@@ -21,6 +21,13 @@ impl Origin {
         Self { file: file.into(), line: None }
     }
 
+    /// The first line of the file's `text` that holds `part`, or this place if none does.
+    pub fn at_mention(&self, text: &str, part: &str) -> Self {
+        text.lines()
+            .position(|line| line.contains(part))
+            .map_or(self.clone(), |index| self.at(index + 1))
+    }
+
     pub fn at(&self, line: usize) -> Self {
         Self { file: self.file.clone(), line: Some(line) }
     }

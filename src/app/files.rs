@@ -89,11 +89,7 @@ impl Walk<'_> {
     ) -> Result<(), TreeError> {
         let extension = name.rsplit_once('.').map(|(_, extension)| extension.to_lowercase());
         let is_manifest = matches!(extension.as_deref(), Some("yaml" | "yml" | "json"));
-        match self
-            .snapshot
-            .resolve(directory, name)
-            .and_then(|found| found.ok_or(TreeError::Missing))
-        {
+        match self.snapshot.resolve_existing(directory, name) {
             Ok((path, Entry::Directory)) => return self.directory(&path, route),
             Ok((path, _)) if is_manifest && self.visited.insert(path.clone()) => {
                 self.found.files.push(path)

@@ -62,9 +62,7 @@ impl Settings {
 
         let mut problems = Vec::new();
         let mut fault = |value: &str, message: String| {
-            let line =
-                text.lines().position(|line| line.contains(value)).map_or(1, |index| index + 1);
-            problems.push(Problem::new(message).at(origin.at(line)));
+            problems.push(Problem::new(message).at(origin.at(1).at_mention(&text, value)));
         };
         if let Some(Err(error)) = file.namespace.as_deref().map(names::dns_label) {
             fault("namespace:", format!("`namespace`: {error}"));

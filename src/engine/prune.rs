@@ -8,7 +8,7 @@ use super::{Session, observe};
 use crate::app::App;
 use crate::cluster::Discovery;
 use crate::inventory::{Inventory, Lock, Pruned, Store};
-use crate::manifest::{Manifest, ObjectId};
+use crate::manifest::{self, Manifest, ObjectId};
 use crate::plan::removal::guards::{Guard, Scale};
 use crate::problem::Problem;
 
@@ -21,8 +21,7 @@ const MOST_REMEMBERED: usize = 50;
 /// The recorded objects that the source no longer has.
 pub fn leaving(app: &App, inventory: &Inventory) -> Vec<ObjectId> {
     let gone = |id: &&ObjectId| {
-        app.manifests.binary_search_by(|manifest| manifest.id.cmp(id)).is_err()
-            && !app.skipped.contains(id)
+        manifest::position(&app.manifests, id).is_none() && !app.skipped.contains(id)
     };
     inventory.objects.keys().filter(gone).cloned().collect()
 }

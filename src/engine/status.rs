@@ -11,7 +11,7 @@ use crate::inventory::{AppState, Entry, Home, JobOutcome, Lock, Store};
 use crate::live::Presence;
 use crate::manifest::catalog::Catalog;
 use crate::manifest::mask::Mask;
-use crate::manifest::{Manifest, ObjectId};
+use crate::manifest::{self, Manifest, ObjectId};
 use crate::names::AppName;
 use crate::rules::Rules;
 
@@ -83,9 +83,8 @@ pub async fn of_app(home: &Home) -> Result<AppStatus, Halt> {
     let judge = Judge { rules: &rules, late_binding_classes: &classes };
 
     let status = |(id, entry): (&ObjectId, &Entry)| {
-        let awaited = live
-            .binary_search_by(|object| object.id.cmp(id))
-            .is_ok_and(|index| !graph.unawaited.contains(&index));
+        let awaited =
+            manifest::position(&live, id).is_some_and(|index| !graph.unawaited.contains(&index));
         let (state, reason) = judge_object(judge, &home.app, entry, &found[id], awaited);
         ObjectStatus { object: id.clone(), state, reason }
     };

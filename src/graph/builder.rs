@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::overrides::{Action, Overrides};
 use super::{Edge, Graph, Input, Need, Node, Phase, Reason, Rule};
-use crate::manifest::{GroupKind, Manifest, ObjectId, workload};
+use crate::manifest::{self, GroupKind, Manifest, ObjectId, workload};
 use crate::problem::Problem;
 
 pub struct Builder<'a> {
@@ -49,7 +49,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn find(&self, id: &ObjectId) -> Option<usize> {
-        self.input.objects.binary_search_by(|object| object.id.cmp(id)).ok()
+        manifest::position(self.input.objects, id)
     }
 
     pub fn of_kind(&self, kind: &GroupKind) -> Range<usize> {

@@ -51,6 +51,11 @@ impl Manifest {
     }
 }
 
+/// Where an object stands among `sorted`, which is in the order of identities.
+pub(crate) fn position(sorted: &[Manifest], id: &ObjectId) -> Option<usize> {
+    sorted.binary_search_by(|object| object.id.cmp(id)).ok()
+}
+
 /// Reads test input and places it in the namespace `ns`.
 #[cfg(test)]
 pub fn parse(yaml: &str) -> Vec<Manifest> {

@@ -82,10 +82,7 @@ impl Staged<'_> {
                 });
                 continue;
             };
-            let found = self
-                .snapshot
-                .resolve(from, relative)
-                .and_then(|found| found.ok_or(TreeError::Missing));
+            let found = self.snapshot.resolve_existing(from, relative);
             let (source, _) = found.map_err(|source| {
                 fault(RenderError::Reference { reference: repository.into(), source })
             })?;
@@ -162,11 +159,7 @@ impl Staged<'_> {
             .filter(|name| name != ".git")
         {
             let target = to.join(&name);
-            let content = match self
-                .snapshot
-                .resolve(from, &name)
-                .and_then(|found| found.ok_or(TreeError::Missing))
-            {
+            let content = match self.snapshot.resolve_existing(from, &name) {
                 Ok((directory, Entry::Directory)) => {
                     self.copy_directory(&directory, &target, ignored, depth + 1)?;
                     continue;

@@ -81,11 +81,7 @@ impl<'a> Kustomization<'a> {
 
             // The line that holds a reference is the best place to show for its faults.
             let text = read::decode(&bytes).unwrap_or_default();
-            let locate = |reference: &str| {
-                text.lines()
-                    .position(|line| line.contains(reference))
-                    .map_or(origin.clone(), |index| origin.at(index + 1))
-            };
+            let locate = |reference: &str| origin.at_mention(&text, reference);
             let scan = Scan::of_kustomization(&mut value)
                 .map_err(|error| Problem::of(&error).at(origin.clone()))?;
             self.stage_references(scan, directory, depth, &locate)?;
@@ -164,10 +160,7 @@ impl<'a> Kustomization<'a> {
             }
             source => fault(RenderError::Reference { reference: reference.to_owned(), source }),
         };
-        let (path, entry) = snapshot
-            .resolve(directory, reference)
-            .and_then(|found| found.ok_or(TreeError::Missing))
-            .map_err(unusable)?;
+        let (path, entry) = snapshot.resolve_existing(directory, reference).map_err(unusable)?;
         let is_new = self.staged.inputs.insert(path.clone());
         if entry == Entry::Directory && matches!(role, Role::Resource | Role::Plugin) {
             if is_new {

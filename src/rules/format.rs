@@ -228,8 +228,7 @@ impl Pack {
         let broken = all.into_iter().flatten().filter_map(|expr| {
             let message =
                 format!("`{:.80}` is not valid CEL: {}", expr.to_string(), expr.compile_error()?);
-            let line = text.lines().position(|line| line.contains(&expr.to_string()));
-            Some(Problem::new(message).at(line.map_or(file.clone(), |index| file.at(index + 1))))
+            Some(Problem::new(message).at(file.at_mention(text, &expr.to_string())))
         });
         broken.collect()
     }

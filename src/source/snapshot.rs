@@ -190,6 +190,15 @@ impl Snapshot {
         Ok(Some((place, Entry::Directory)))
     }
 
+    /// `resolve`, for a path that has to be there.
+    pub fn resolve_existing(
+        &self,
+        from: &TreePath,
+        relative: &str,
+    ) -> Result<(TreePath, Entry), TreeError> {
+        self.resolve(from, relative)?.ok_or(TreeError::Missing)
+    }
+
     /// The names in a resolved directory, sorted.
     pub fn list(&self, directory: &TreePath) -> Result<Vec<String>, TreeError> {
         let mut names = self.tree.list(directory)?;

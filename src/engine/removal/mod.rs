@@ -16,7 +16,7 @@ use crate::json::Fields;
 use crate::live::{Live, Presence};
 use crate::manifest::catalog::Catalog;
 use crate::manifest::mask::Mask;
-use crate::manifest::{Manifest, ObjectId};
+use crate::manifest::{self, Manifest, ObjectId};
 use crate::plan::removal::guards::{Allow, Guards, Scale};
 use crate::plan::removal::{self, Fate, Removal, Situation};
 use crate::problem::Problem;
@@ -186,10 +186,8 @@ impl Remover<'_> {
         };
         let removal = situation.decide();
         let follows = |live: &Live| {
-            removal
-                .objects
-                .binary_search_by(|object| object.id.cmp(live.id()))
-                .is_ok_and(|node| removal.fates[node] == Fate::Follow)
+            manifest::position(&removal.objects, live.id())
+                .is_some_and(|node| removal.fates[node] == Fate::Follow)
         };
         leaving.extend(census.objects.into_values().filter(follows));
         Ok(Decided { removal, dropped: Vec::new(), lives: leaving, user })

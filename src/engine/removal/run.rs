@@ -19,7 +19,7 @@ use crate::graph::Need;
 use crate::health::removal;
 use crate::inventory::{Inventory, Lock};
 use crate::live::Live;
-use crate::manifest::{Manifest, ObjectId};
+use crate::manifest::{self, Manifest, ObjectId};
 use crate::plan::removal::{Fate, Removal};
 use crate::problem::Problem;
 
@@ -190,7 +190,7 @@ impl<'a> Run<'a> {
     }
 
     fn look_at(&mut self, id: &ObjectId) {
-        let Ok(node) = self.removal.objects.binary_search_by(|object| object.id.cmp(id)) else {
+        let Some(node) = manifest::position(&self.removal.objects, id) else {
             return;
         };
         if !matches!(self.active.get(&node), Some(State::Lingering(_))) {

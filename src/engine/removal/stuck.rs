@@ -8,8 +8,8 @@ use crate::engine::observe;
 use crate::graph::{self, Graph, Phase, Rule};
 use crate::health::{Health, Judge};
 use crate::live::Live;
-use crate::manifest::Manifest;
 use crate::manifest::catalog::Catalog;
+use crate::manifest::{self, Manifest};
 use crate::text::some_of;
 
 /// The kinds that make a workload an operator.
@@ -60,7 +60,7 @@ pub async fn explain(
     let judge = Judge { rules: remover.rules, late_binding_classes: &HashSet::new() };
 
     let sentence = |live: &Live| {
-        let node = objects.binary_search_by(|object| object.id.cmp(live.id())).ok()?;
+        let node = manifest::position(&objects, live.id())?;
         let operators =
             graph.needs_flat(node).into_iter().filter(|edge| edge.reason.rule == Rule::Controller);
         let states: Vec<String> =

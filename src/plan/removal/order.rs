@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{Bystander, Fate};
 use crate::graph::{Edge, Graph, Need, Reason, Rule};
 use crate::json::Fields;
-use crate::manifest::{Manifest, ObjectId};
+use crate::manifest::{self, Manifest, ObjectId};
 
 pub(super) fn rewire(
     graph: &mut Graph,
@@ -13,7 +13,7 @@ pub(super) fn rewire(
     roles: &[Option<Bystander>],
     fates: &[Fate],
 ) {
-    let find = |id: &ObjectId| objects.binary_search_by(|object| object.id.cmp(id)).ok();
+    let find = |id: &ObjectId| manifest::position(objects, id);
     let owns = |child: usize| Edge {
         to: child,
         need: Need::Exists,
