@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::chart::Download;
+use super::message::{collect_secrets, is_secret_key};
 use super::program::Program;
 use super::unstable::{self, Instability};
 use super::{RenderError, Staged, Terms};
@@ -12,8 +13,6 @@ use crate::problem::{Findings, Origin, Problem};
 use crate::source::{Snapshot, TreePath, Trust};
 
 pub const FILE_NAME: &str = "Chart.yaml";
-/// Under a key with one of these in its name, even a number or a plain word may be a secret.
-const SECRET_KEYS: &[&str] = &["pass", "pw", "secret", "token", "key", "credential"];
 /// One argument may be only so long.
 const APIS_PER_ARGUMENT: usize = 500;
 
@@ -192,28 +191,5 @@ impl<'a> Chart<'a> {
         findings.warnings.extend(found.warnings);
         findings.name_stems.extend(found.name_stems);
         manifests
-    }
-}
-
-fn is_secret_key(key: &str) -> bool {
-    SECRET_KEYS.iter().any(|word| key.to_lowercase().contains(word))
-}
-
-/// Any value may end up in a Secret. Plain words are let through, since messages consist of them.
-fn collect_secrets(value: &Value, is_secret: bool, secrets: &mut Vec<Vec<u8>>) {
-    match value {
-        Value::Object(fields) => fields.iter().for_each(|(key, value)| {
-            collect_secrets(value, is_secret || is_secret_key(key), secrets)
-        }),
-        Value::Array(items) => {
-            items.iter().for_each(|item| collect_secrets(item, is_secret, secrets))
-        }
-        Value::String(text) if is_secret || !text.chars().all(|c| c.is_ascii_lowercase()) => {
-            // Unquoted in a template, a value loses the characters that YAML takes for syntax.
-            let bare = text.trim_matches(|c: char| c.is_ascii_punctuation());
-            secrets.extend([text.as_bytes().to_vec(), bare.into()]);
-        }
-        Value::Number(number) if is_secret => secrets.push(number.to_string().into_bytes()),
-        _ => {}
     }
 }

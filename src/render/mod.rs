@@ -9,6 +9,7 @@ mod environment;
 pub mod helm;
 mod kustomization;
 pub mod kustomize;
+mod message;
 mod program;
 #[cfg(test)]
 pub mod tests;
@@ -18,7 +19,6 @@ mod workspace;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use crate::manifest::mask::Mask;
 use crate::problem::{Origin, Problem, Remedy};
 use crate::source::{Snapshot, TreeError, TreePath, Trust};
 use workspace::Workspace;
@@ -129,19 +129,17 @@ impl<'a> Staged<'a> {
         program: &program::Program,
         arguments: &[String],
     ) -> Result<(Vec<u8>, Vec<Problem>), Problem> {
-        let clean = |text: &str| {
-            Mask::of_values(self.secrets.iter().cloned()).hide(&self.workspace.without_root(text))
-        };
         match program.run(arguments, self.workspace.root()) {
             Ok(output) => {
-                let said = clean(&output.stderr);
+                let said = self.safe_message(&output.stderr);
                 let warnings = said.lines().filter(|line| !line.is_empty()).map(|line| {
                     Problem::new(format!("{}: {line}", program.name)).at(self.file.clone())
                 });
                 Ok((output.stdout, warnings.collect()))
             }
             Err(RenderError::Failed { program, message }) => {
-                Err(self.problem(RenderError::Failed { program, message: clean(&message) }))
+                Err(self
+                    .problem(RenderError::Failed { program, message: self.safe_message(&message) }))
             }
             Err(error) => Err(self.problem(error)),
         }
