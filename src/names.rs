@@ -28,6 +28,8 @@ pub const WAIT: &str = "toposync.dev/wait";
 pub const PRUNE: &str = "toposync.dev/prune";
 /// `allow` lets an object be deleted and created afresh when an immutable field changes.
 pub const REPLACE: &str = "toposync.dev/replace";
+/// On a Secret: the keys whose values a chart generated, and that no render can give again.
+pub const GENERATED_KEYS: &str = "toposync.dev/generated-keys";
 /// `true` lets an object past the delete guard.
 pub const ALLOW_DELETE: &str = "toposync.dev/allow-delete";
 /// The name under which the delete guard refuses.

@@ -1,0 +1,1 @@
+//! Damaged Secret inputs, whose values must appear in no output.

@@ -1,0 +1,1 @@
+//! Renderers that run out of disk space, are superseded or are interrupted.
