@@ -18,6 +18,13 @@ pub const APP_LABEL: &str = "toposync.dev/app";
 /// On the Secrets that store an app's inventory.
 pub const INVENTORY_LABEL: &str = "toposync.dev/inventory";
 
+/// On the inventory of an app that was refused objects of other apps.
+pub const WANTS_LABEL: &str = "toposync.dev/wants-objects";
+/// On an object that has left its app: the app that may now adopt it without being told to.
+pub const HANDED_TO_LABEL: &str = "toposync.dev/handed-to";
+/// On a Sync whose deletion tears its app down.
+pub const TEARDOWN_FINALIZER: &str = "toposync.dev/teardown";
+
 /// Objects that the annotated one does not need after all.
 pub const DROP_NEEDS: &str = "toposync.dev/drop-needs";
 /// Objects that need only exist, not be ready.
@@ -26,6 +33,8 @@ pub const WEAKEN_NEEDS: &str = "toposync.dev/weaken-needs";
 pub const WAIT: &str = "toposync.dev/wait";
 /// `never` keeps an object that leaves the app, and `allow` waives the data guard for it.
 pub const PRUNE: &str = "toposync.dev/prune";
+/// `never` has an object created where it is missing, and then left as it is.
+pub const UPDATE: &str = "toposync.dev/update";
 /// `allow` lets an object be deleted and created afresh when an immutable field changes.
 pub const REPLACE: &str = "toposync.dev/replace";
 /// On a Secret: the keys whose values a chart generated, and that no render can give again.

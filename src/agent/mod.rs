@@ -6,6 +6,7 @@ mod health;
 mod journal;
 mod metrics;
 mod orders;
+mod peers;
 mod push;
 mod report;
 mod routes;
@@ -50,6 +51,8 @@ pub struct Config {
     pub interval: Duration,
     pub resync: Duration,
     pub readiness_grace: Duration,
+    /// For a source that is a directory.
+    pub prune_delay: Duration,
     pub render_timeout: Duration,
     pub listen: Option<SocketAddr>,
     pub webhook_secret: Option<String>,
@@ -77,6 +80,7 @@ struct Term {
     cluster: Cluster,
     watches: watches::Watches,
     polls: supply::Polls,
+    peers: peers::Peers,
     events: events::Events,
     runs: Turnstile,
     loads: Turnstile,
@@ -153,6 +157,7 @@ impl Agent {
             agent: self.clone(),
             watches: watches::Watches::new(&cluster),
             polls: supply::Polls::default(),
+            peers: peers::Peers::default(),
             events: events::Events::new(&cluster),
             runs: Turnstile::new(8, Duration::from_secs(5)),
             loads: Turnstile::new(8, Duration::from_secs(1)),

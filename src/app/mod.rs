@@ -4,6 +4,7 @@ mod files;
 mod inputs;
 pub mod layout;
 mod objects;
+mod provenance;
 pub mod settings;
 mod values;
 
@@ -16,6 +17,7 @@ use serde_json::Value;
 
 pub use crate::source::Trust;
 pub use inputs::{Survey, survey};
+pub use provenance::Provenance;
 pub use values::{HelmFlags, HelmSettings, Parameter};
 
 use crate::graph::overrides::Override;
@@ -80,6 +82,7 @@ pub struct App {
     /// Hooks that nothing applies. They are in the source, so they are not pruned either.
     pub skipped: Vec<ObjectId>,
     pub as_written: AsWritten,
+    pub provenance: Provenance,
     /// Why the render may lack objects, and so must not lead to a prune.
     pub doubt: Option<String>,
     /// JSON pointers to the fields on which two renders of the same chart disagree.
@@ -128,7 +131,8 @@ impl App {
             let later = objects::read(snapshot, start, settings, options, &mut findings);
             objects.overlay(later, &options.namespace);
         }
-        let objects::Objects { mut manifests, has_charts, capabilities, unstable } = objects;
+        let objects::Objects { mut manifests, provenance, has_charts, capabilities, unstable } =
+            objects;
         let catalog = Catalog::offline(rules.scopes(), &manifests);
         // A delete hook may share its name with another object, so duplicates are looked for afterwards.
         catalog.place(&mut manifests, &options.namespace);
@@ -153,6 +157,7 @@ impl App {
                 .and_then(|capabilities| capabilities.failing)
                 .map(|api| format!("the API {api} does not answer, and a chart may depend on it")),
             ignore_drift: settings.ignore_drift.clone(),
+            provenance,
             own_rules,
             rules,
             catalog,
@@ -219,7 +224,7 @@ impl App {
             .moments
             .iter()
             .any(|&(occasion, stage)| stage > hook.stage(Some(occasion)) && stage != Stage::Among);
-        if twice && crate::plan::hooks::runs_to_completion(&manifest) {
+        if twice && self.rules.runs_to_completion(&manifest.id.kind) {
             warn(
                 "it is a hook for before and for after the other \
                  objects, and runs only before them"
@@ -253,15 +258,18 @@ impl App {
         self.ignore_drift.iter().any(|pattern| pattern.matches(id))
     }
 
-    /// Changes with anything that a sync acts on, and not with the commit or the layout of files.
+    /// Changes with anything that a sync acts on, and not with the commit.
     pub fn content(&self) -> Digest {
-        let objects = self.manifests.iter().map(|manifest| Digest::of(manifest.body.to_string()));
+        let objects = self.manifests.iter().map(|manifest| {
+            (Digest::of(manifest.body.to_string()), self.provenance.file_of(manifest))
+        });
         let ignored: Vec<String> = self.ignore_drift.iter().map(ToString::to_string).collect();
         let rest = (
             &self.namespace,
             &self.delete_hooks,
             &self.skipped,
             &self.doubt,
+            (&self.provenance.emptied, &self.provenance.inputs),
             &self.own_rules,
             ignored,
         );

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::inputs::Inputs;
+use super::provenance::{Files, Provenance};
 use super::settings::Settings;
 use super::{LoadOptions, files};
 use crate::manifest::{Budget, Manifest, read};
@@ -15,6 +16,7 @@ use crate::source::{Snapshot, TreeError, TreePath};
 #[derive(Default)]
 pub struct Objects {
     pub manifests: Vec<Manifest>,
+    pub provenance: Provenance,
     pub has_charts: bool,
     /// What the charts were told about the cluster.
     pub capabilities: Option<Capabilities>,
@@ -30,6 +32,7 @@ impl Objects {
         let replaced: HashSet<_> = later.manifests.iter().map(placed).collect();
         self.manifests.retain(|manifest| !replaced.contains(&placed(manifest)));
         self.manifests.extend(later.manifests);
+        self.provenance.extend(later.provenance);
         self.has_charts |= later.has_charts;
         self.capabilities = self.capabilities.take().or(later.capabilities);
         self.unstable.extend(later.unstable);
@@ -115,6 +118,13 @@ pub fn read(
         objects.manifests.extend(findings.keep(rendered).into_iter().flatten());
         objects.unstable.append(&mut chart.unstable);
     }
+    let read = Files {
+        manifests: files.iter().filter(|file| !inputs.contains(file)).collect(),
+        kustomize: kustomizations.iter().flat_map(|one| &one.staged.inputs).collect(),
+        charts: charts.iter().map(|(chart, _)| &chart.staged.directory).collect(),
+        values: &values.files,
+    };
+    objects.provenance = Provenance::of(snapshot, start, read, &objects.manifests);
     objects
 }
 

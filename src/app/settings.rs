@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 use super::layout::Layout;
 use super::values::HelmSettings;
 use crate::graph::overrides::Override;
-use crate::manifest::{Budget, Pattern, read};
+use crate::manifest::{Budget, GroupKind, Pattern, read};
 use crate::names::{self, AppName};
 use crate::own_file;
 use crate::problem::Problem;
@@ -30,6 +30,7 @@ struct File {
     rule_packs: Vec<String>,
     overrides: Vec<Override>,
     ignore_drift: Vec<Pattern>,
+    safe_to_prune: Vec<String>,
     helm: HelmSettings,
 }
 
@@ -85,6 +86,22 @@ impl Settings {
                 Ok(None) => fault(name, format!("`rulePacks`: `{name}` does not exist")),
                 Err(problem) => fault(name, format!("`rulePacks`: {problem}")),
             }
+        }
+        let mut safe_kinds = Vec::new();
+        for text in &file.safe_to_prune {
+            let kind = GroupKind::parse(text);
+            let is_kind = kind.kind.starts_with(|c: char| c.is_ascii_uppercase() || c == '*');
+            match is_kind && !kind.group.is_empty() && !text.contains(['/', ' ']) {
+                true => safe_kinds.push(kind),
+                false => fault(
+                    text,
+                    format!("`safeToPrune`: write `{text}` as Kind.group, like Widget.example.com"),
+                ),
+            }
+        }
+        if !safe_kinds.is_empty() {
+            let pack = PackText::safe_to_prune(FILE_NAME, &safe_kinds);
+            packs.push((directory.join(FILE_NAME), pack));
         }
         let exclude = exclude.build().map_err(|error| {
             vec![Problem::new(format!("`exclude`: {error}")).at(origin.clone())]

@@ -59,6 +59,9 @@ pub struct Args {
     /// How long a synced app may be unready before that is reported
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = options::period)]
     readiness_grace: Duration,
+    /// How long an object has to stay away from a directory source before it is pruned
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = options::period)]
+    prune_delay: Duration,
     /// Serve health, metrics and push webhooks on this address, such as 0.0.0.0:8080
     #[arg(long, value_name = "ADDR", value_parser = options::listen_address)]
     listen: Option<SocketAddr>,
@@ -109,6 +112,7 @@ pub fn run(args: &Args) -> Result<Exit, Halt> {
         interval: args.interval,
         resync: args.resync,
         readiness_grace: args.readiness_grace,
+        prune_delay: args.prune_delay,
         render_timeout: args.app.render_timeout,
         listen: args.listen,
         // One that was read from a file often ends in a line break.

@@ -3,10 +3,9 @@
 use std::io::IsTerminal;
 
 use super::exit::Exit;
-use super::options::Invocation;
+use super::options::{Invocation, StoredPackArgs};
 use super::process;
 use super::running::RunArgs;
-use crate::app::Trust;
 use crate::engine::event::Change;
 use crate::engine::{self, Halt, TeardownOptions};
 use crate::names::AppName;
@@ -40,6 +39,8 @@ pub struct Args {
     #[arg(long, value_name = "GUARDS", value_delimiter = ',')]
     allow: Vec<Guard>,
     #[command(flatten)]
+    packs: StoredPackArgs,
+    #[command(flatten)]
     run: RunArgs,
 }
 
@@ -53,7 +54,7 @@ fn delete(args: &Args, invocation: &Invocation) -> Result<Exit, Halt> {
             consent: invocation.consent(&args.allow, None),
             dry_run,
             hooks: !args.no_hooks,
-            trust: Trust::Own,
+            trust: args.packs.trust(),
             confirmed,
         };
         args.run.run(args.app.clone(), None, "deleted", async |session| {

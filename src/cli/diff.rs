@@ -202,7 +202,13 @@ fn against_cluster(args: &Args) -> Result<Preview, Halt> {
     };
     let name = settings.app.ok_or_else(unnamed)?;
     let consent = Consent::Flags { allowed: Vec::new(), command: "toposync sync".into() };
-    let options = SyncOptions { wait: true, prune: true, adopt: args.adopt, consent };
+    let options = SyncOptions {
+        wait: true,
+        prune: true,
+        prune_delay: engine::PruneDelay::None,
+        adopt: args.adopt,
+        consent,
+    };
     let preview = process::runtime()?.block_on(async {
         let home = args.state.home(&name).await?;
         let session = Session {

@@ -89,6 +89,21 @@ impl StateArgs {
     }
 }
 
+/// For commands that run the rule packs in an inventory, which a tenant may have written.
+#[derive(clap::Args)]
+#[command(next_help_heading = None)]
+pub struct StoredPackArgs {
+    /// Run the app's stored rule packs with no limit on their cost. Never for a tenant's app
+    #[arg(long)]
+    trusted: bool,
+}
+
+impl StoredPackArgs {
+    pub fn trust(&self) -> Trust {
+        if self.trusted { Trust::Own } else { Trust::Confined }
+    }
+}
+
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     #[default]

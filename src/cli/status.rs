@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::exit::{self, Exit};
-use super::options::{Format, StateArgs};
+use super::options::{Format, StateArgs, StoredPackArgs};
 use super::process;
 use crate::cluster::Cluster;
 use crate::engine::Halt;
@@ -40,6 +40,8 @@ pub struct Args {
     kustomization: Option<ObjectId>,
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
+    #[command(flatten)]
+    packs: StoredPackArgs,
     #[command(flatten)]
     state: StateArgs,
 }
@@ -90,9 +92,8 @@ async fn show(args: &Args) -> Result<Exit, Halt> {
     // One damaged inventory must not hide the other apps.
     let (mut apps, mut problems) = (Vec::new(), Vec::new());
     for app in names {
-        match status::of_app(&Home { cluster: cluster.clone(), namespace: namespace.clone(), app })
-            .await
-        {
+        let home = Home { cluster: cluster.clone(), namespace: namespace.clone(), app };
+        match status::of_app(&home, args.packs.trust()).await {
             Ok(status) => apps.push(status),
             Err(halt) if args.app.is_some() => return Err(halt),
             Err(halt) => problems.extend(halt.problems),

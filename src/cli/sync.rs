@@ -5,7 +5,7 @@ use super::options::{Invocation, SourceArgs};
 use super::running::{self, RunArgs};
 use crate::app::Trust;
 use crate::engine::Halt;
-use crate::engine::{self, SyncOptions};
+use crate::engine::{self, PruneDelay, SyncOptions};
 use crate::plan::removal::consent::Guard;
 use crate::problem::Problem;
 
@@ -57,6 +57,7 @@ fn sync(args: &Args, invocation: &Invocation) -> Result<Exit, Halt> {
     let options = SyncOptions {
         wait: !args.no_wait,
         prune: !args.no_prune,
+        prune_delay: PruneDelay::None,
         adopt: args.adopt,
         consent: invocation.consent(&args.allow, app.revision.as_deref()),
     };

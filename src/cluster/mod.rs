@@ -1,5 +1,6 @@
 //! The API server: discovery, reads, writes and watches.
 
+mod access;
 mod client;
 mod connection;
 mod discovery;

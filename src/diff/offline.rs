@@ -13,12 +13,13 @@ use crate::json::{self, Fields};
 use crate::live::Live;
 use crate::manifest::hook::{Hook, Occasion};
 use crate::manifest::mask::Mask;
+use crate::manifest::policy::ApplyPolicy;
 use crate::manifest::{self, GroupKind, Manifest, ObjectId, catalog, defects, normalize, workload};
-use crate::plan::hooks;
 use crate::plan::removal::census::{self, Census};
-use crate::plan::removal::consent::Consent;
+use crate::plan::removal::consent::{Consent, Guard};
 use crate::plan::removal::guards::{Guards, Scale};
-use crate::plan::removal::{Fate, Removal, Situation, marks};
+use crate::plan::removal::{Fate, Removal, Reservations, Situation, marks};
+use crate::plan::{prunes, update};
 use crate::problem::Problem;
 use crate::text::some_of;
 
@@ -57,7 +58,7 @@ impl Comparison<'_> {
             .collect();
         let mut warnings: Vec<Problem> =
             head.warnings.iter().chain(&graph.warnings).filter(is_new).cloned().collect();
-        let mut edits = self.edits(&mut risks);
+        let mut edits = self.edits(&graph, &mut risks);
         let leaving = self.leaving();
         warnings.extend(self.expectations(&graph, &old_graph));
         warnings.extend(self.hooks_that_run(!edits.is_empty() || !leaving.is_empty()));
@@ -129,7 +130,7 @@ impl Comparison<'_> {
         self.head.manifests.iter().filter(restarts).map(risk).collect()
     }
 
-    fn edits(&self, risks: &mut Vec<Risk>) -> Vec<Edit> {
+    fn edits(&self, graph: &Graph, risks: &mut Vec<Risk>) -> Vec<Edit> {
         let (old, new) = (&self.base.manifests, &self.head.manifests);
         let definitions: HashMap<GroupKind, &Manifest> =
             new.iter().filter_map(|crd| Some((catalog::defined_kind(crd)?, crd))).collect();
@@ -141,9 +142,23 @@ impl Comparison<'_> {
                 edit.is_stopped = true;
                 risks.push(RiskKind::Refused.of(defect));
             }
+            let unapplied = match ApplyPolicy::of(&manifest.body, None) {
+                ApplyPolicy::Ignore => Some("it is marked to be ignored, so this is not applied"),
+                ApplyPolicy::CreateOnly if before.is_some() => Some(
+                    "it is marked to be created once, so this is applied only if it is missing",
+                ),
+                _ => None,
+            };
+            if let Some(note) = unapplied {
+                edits.push(Edit { note: Some(note.into()), ..edit });
+                continue;
+            }
+            let loss = before.and_then(|old| self.loss_in_update(old, manifest, graph, node));
+            edit.is_stopped |= loss.is_some();
+            risks.extend(loss.map(|loss| RiskKind::Held.of(loss)));
             // Such a hook is made afresh in any case.
             let is_remade = Hook::of(&manifest.body).is_some_and(|hook| {
-                hook.delete_before_creation || hooks::runs_to_completion(manifest)
+                hook.delete_before_creation || self.head.rules.runs_to_completion(&manifest.id.kind)
             });
             if before.is_some() && !is_remade {
                 let definition = definitions.get(&manifest.id.kind).copied();
@@ -153,6 +168,44 @@ impl Comparison<'_> {
             edits.push(edit);
         }
         edits
+    }
+
+    fn loss_in_update(
+        &self,
+        old: &Manifest,
+        new: &Manifest,
+        graph: &Graph,
+        node: usize,
+    ) -> Option<Problem> {
+        let mut new = new.clone();
+        // An autoscaler's field is not applied.
+        for field in graph.controlled_fields.get(&node).into_iter().flatten() {
+            json::remove(&mut new.body, field);
+            json::copy(&old.body, &mut new.body, field);
+        }
+        update::loss(&self.head.rules, old, &new)
+    }
+
+    /// What makes a sync take these prunes for an accident.
+    fn reservations(&self, leaving: &[&Manifest]) -> Reservations {
+        let (old, new) = (&self.base.provenance, &self.head.provenance);
+        let is_total =
+            leaving.len() == self.base.manifests.len() && !self.head.manifests.is_empty();
+        let mut reservations = Reservations::default();
+        for manifest in leaving {
+            let loss = (new
+                .emptied
+                .get(old.file_of(manifest))
+                .map(|file| prunes::emptied_file(file)))
+            .or_else(|| {
+                old.inputs.intersection(&new.emptied).next().map(|it| prunes::emptied_input(it))
+            })
+            .or_else(|| prunes::nothing_remains(leaving.len()).filter(|_| is_total));
+            if let Some(loss) = loss {
+                reservations.object(manifest.id.clone(), Guard::Mass, loss);
+            }
+        }
+        reservations
     }
 
     fn immutable(&self, manifest: &Manifest, fields: &[String], edit: &mut Edit) -> Vec<Risk> {
@@ -245,6 +298,7 @@ impl Comparison<'_> {
             catalog: &catalog,
             overrides: &self.head.own_rules.overrides,
             generated: &BTreeSet::new(),
+            reservations: &self.reservations(leaving),
             guards: Guards {
                 rules,
                 consent: &Consent::Flags { allowed: Vec::new(), command: String::new() },
@@ -286,7 +340,7 @@ impl Comparison<'_> {
         let occasion =
             if self.base.manifests.is_empty() { Occasion::Install } else { Occasion::Upgrade };
         let runs = |manifest: &&Manifest| {
-            hooks::runs_to_completion(manifest)
+            self.head.rules.runs_to_completion(&manifest.id.kind)
                 && Hook::of(&manifest.body).is_some_and(|hook| hook.runs_on(occasion))
         };
         let names = some_of(self.head.manifests.iter().filter(runs).map(|hook| &hook.id), 10);

@@ -91,6 +91,9 @@ pub struct Summary {
     /// Set by a dry run: what a real one would do, in order.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub planned: Option<Vec<Planned>>,
+    /// How soon a prune that only waits for time to pass is due.
+    #[serde(skip)]
+    pub prune_due_in: Option<std::time::Duration>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -151,6 +154,7 @@ impl Summary {
             .into_iter()
             .for_each(|(change, count)| *self.changes.entry(change).or_default() += count);
         self.unfinished.extend(other.unfinished);
+        self.prune_due_in = self.prune_due_in.or(other.prune_due_in);
     }
 
     /// Takes in what an earlier plan of the same run has changed, which this one found unchanged.

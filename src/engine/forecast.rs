@@ -2,7 +2,7 @@
 //!
 //! `sync --dry-run` and `diff --app` show this one answer in two ways.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::apply::Rehearsal;
 pub use super::apply::Verdict;
@@ -12,9 +12,10 @@ use super::prepare::Prepared;
 use super::{Halt, Session, SyncOptions, prune};
 use crate::cluster::{Discovery, concurrently};
 use crate::graph::{Graph, Phase};
+use crate::inventory::PendingPrune;
 use crate::manifest::Manifest;
 use crate::plan::removal::{Fate, Removal};
-use crate::plan::{Action, Plan, Step};
+use crate::plan::{Action, Plan, Step, prunes};
 use crate::problem::Problem;
 
 pub struct Forecast {
@@ -45,10 +46,17 @@ pub(super) async fn forecast(
     let Prepared { store, discovery, observed, plan, .. } = prepared;
     let (app, inventory) = (pass.app, &store.inventory);
     let applies = applies(pass, &discovery, &plan, inventory).await;
-    let mut summary = summarize(&app.manifests, &plan, &applies);
-    let is_due =
-        !prune::due(app, options, inventory, summary.outcome == Outcome::Done, &mut summary)
-            .is_empty();
+    let summary = summarize(&app.manifests, &plan, &applies);
+    let stopped = applies
+        .iter()
+        .filter(|one| matches!(one.verdict, Verdict::Held(_) | Verdict::Refused { .. }));
+    let stopped: HashSet<_> = stopped.map(|one| &app.manifests[one.node].id).collect();
+    let wait = |prune: &PendingPrune| {
+        let unready: Vec<_> = prune.waits_for.iter().filter(|id| stopped.contains(id)).collect();
+        prune::postponed(app, options, prune)
+            .or_else(|| (!unready.is_empty()).then(|| prunes::waiting_for(&unready)))
+    };
+    let waits: Vec<_> = inventory.pending_prunes.iter().map(wait).collect();
     let mut forecast = Forecast {
         summary,
         graph: Graph::default(),
@@ -58,7 +66,8 @@ pub(super) async fn forecast(
         dangling,
     };
 
-    let leaving = prune::leaving(app, inventory);
+    let leaving = prunes::leaving(app, inventory);
+    let mut waiting = prune::reservations(app, inventory, waits, &Default::default()).pending;
     if !leaving.is_empty() && options.prune {
         // Prunes are decided on the objects as they will be once the app is applied.
         let future = |(manifest, step): (&Manifest, &Step)| {
@@ -72,12 +81,23 @@ pub(super) async fn forecast(
         };
         let staying: Vec<Manifest> =
             app.manifests.iter().zip(&plan.steps).filter_map(future).collect();
-        match pass.remover(&discovery, inventory).decide(inventory, &leaving, &staying).await {
-            Ok(decided) => {
+        // A preview also shows what a later sync deletes, so no prune counts as waiting here.
+        let deciding = async {
+            let interest = prune::handover(pass, options, inventory, true).offer().await?;
+            let no_waits = vec![None; inventory.pending_prunes.len()];
+            let reservations = prune::reservations(app, inventory, no_waits, &interest);
+            let remover = pass.remover(&discovery, inventory);
+            remover.decide(inventory, &leaving, &staying, reservations).await
+        };
+        let is_due = waiting.len() < leaving.len();
+        match deciding.await {
+            Ok(mut decided) => {
+                let fates = decided.removal.fates.clone();
                 if is_due {
+                    decided.postpone(std::mem::take(&mut waiting));
                     decided.preview(pass.session, &mut forecast.summary);
                 }
-                forecast.removal = decided.removal;
+                forecast.removal = Removal { fates, ..decided.removal };
             }
             Err(halt) => {
                 forecast.unpruned = halt.problems.first().cloned();
@@ -86,6 +106,9 @@ pub(super) async fn forecast(
                 }
             }
         }
+    }
+    for problem in leaving.iter().filter_map(|id| waiting.remove(id)) {
+        forecast.summary.leave(Standing::Pending, problem);
     }
     Forecast { graph: plan.graph, ..forecast }
 }

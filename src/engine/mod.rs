@@ -7,6 +7,7 @@ mod diagnose;
 pub mod event;
 pub mod forecast;
 pub mod foreign;
+mod handover;
 pub mod object_status;
 mod observe;
 mod pass;
@@ -26,6 +27,7 @@ pub mod witness;
 
 pub use capabilities::capabilities;
 pub use controls::{forget, resume, suspend};
+pub use prune::PruneDelay;
 pub use session::{Halt, Session};
 pub use sync::{SyncOptions, dry_run, forecast, sync};
 pub use teardown::{TeardownOptions, teardown};

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use futures::FutureExt;
 
-use super::apply::{self, Rehearsal, Setup, Verdict, Writer};
+use super::apply::{self, Rehearsal, Replan, Setup, Verdict, Writer};
 use super::event::{Event, Outcome, Summary};
 use super::prepare::Prepared;
 use super::removal::Remover;
@@ -13,13 +13,13 @@ use super::witness::{self, Sign};
 use super::{Halt, Session, prune, surroundings};
 use crate::app::App;
 use crate::cluster::{Discovery, Lock};
-use crate::health::{Health, Judge};
+use crate::health::Judge;
 use crate::inventory::{Inventory, Store, StoreError};
 use crate::live::{Live, Presence};
 use crate::manifest::mask::Mask;
 use crate::manifest::{Manifest, ObjectId};
 use crate::plan::removal::consent::Consent;
-use crate::plan::{Action, Decider, Plan, hooks};
+use crate::plan::{Action, Decider, Plan, hooks, prunes, record};
 use crate::problem::Problem;
 
 /// These requests go one by one, since the first usually settles the matter.
@@ -38,10 +38,11 @@ pub struct Pass<'a> {
 /// How the applies ended. The caller saves the store.
 pub struct Passed {
     pub summary: Summary,
-    /// A kind turned out to have another scope, so the plan has to be made again.
-    pub replan: bool,
-    /// Everything is applied and ready.
-    pub ready: bool,
+    pub replan: Option<Replan>,
+    /// See [`apply::Applied`].
+    pub unready: HashSet<ObjectId>,
+    pub unreadable: Option<ObjectId>,
+    pub late_binding_classes: HashSet<String>,
     /// The app's objects as they are now.
     pub live: Vec<Live>,
     pub store: Store,
@@ -92,8 +93,14 @@ impl<'a> Pass<'a> {
         if refusals.is_empty() { Ok(()) } else { Err(refusals.into()) }
     }
 
-    /// Without the lock, the plan has nothing to write, and is only waited for.
-    pub async fn apply(self, prepared: Prepared, lock: Option<&Lock>) -> Result<Passed, Halt> {
+    /// Without the lock, the plan has nothing to write, and is only waited for. It stops short
+    /// where all objects of one of `prunes` are ready, and others keep it waiting.
+    pub async fn apply(
+        self,
+        prepared: Prepared,
+        lock: Option<&Lock>,
+        prunes: &[Vec<ObjectId>],
+    ) -> Result<Passed, Halt> {
         let Self { session, app, mask, wait, .. } = self;
         session.bounded("reading the cluster", self.warn(&prepared).map(Ok)).await?;
         let Prepared { mut store, discovery, served, observed, plan, returned } = prepared;
@@ -129,25 +136,32 @@ impl<'a> Pass<'a> {
             recorded: &recorded,
             lock,
             wait,
+            prunes,
         };
-        let apply::Applied { mut summary, replan } =
+        let apply::Applied { mut summary, replan, unready, unreadable } =
             apply::run(setup, &mut store, &mut tracker).await;
 
-        let done = summary.outcome == Outcome::Done && !replan;
-        let is_ready = |(node, manifest): (usize, &Manifest)| {
-            let awaited = tracker.get(&manifest.id).filter(|_| {
-                !plan.graph.unawaited.contains(&node) && plan.steps[node].action != Action::Skip
-            });
-            awaited.is_none_or(|live| matches!(judge.of(live), Health::Ready | Health::Silent))
-        };
-        let ready = done && (wait || app.manifests.iter().enumerate().all(is_ready));
+        record::outcome(&mut store.inventory, app, &plan);
+
+        let done = summary.outcome == Outcome::Done && replan.is_none();
         let mut live = tracker.into_objects(app.manifests.iter().map(|manifest| &manifest.id));
-        if let Some(lock) = lock.filter(|_| summary.outcome <= Outcome::Failed && !replan) {
+        if let Some(lock) = lock.filter(|_| summary.outcome <= Outcome::Failed && replan.is_none())
+        {
             let ending =
                 self.end_round(writer.remover, &plan, done, &mut store.inventory, &mut live, lock);
             ending.await.into_iter().for_each(|failure| summary.absorb(failure));
         }
-        Ok(Passed { summary, replan, ready, live, store, discovery })
+        let late_binding_classes = observed.late_binding_classes;
+        Ok(Passed {
+            summary,
+            replan,
+            unready,
+            unreadable,
+            late_binding_classes,
+            live,
+            store,
+            discovery,
+        })
     }
 
     /// Written before any apply, so that a run that is killed leaves no object untracked.
@@ -163,8 +177,9 @@ impl<'a> Pass<'a> {
             let entry = inventory.objects.entry(manifest.id.clone()).or_default();
             manifest.version().clone_into(&mut entry.version);
             entry.pending = true;
+            record::describe(entry, self.app, manifest);
         }
-        if prune::leaving(self.app, inventory).is_empty() {
+        if prunes::leaving(self.app, inventory).is_empty() {
             inventory.settle();
         }
         // Objects that are on record can be mended without it, such as the backend of a webhook
@@ -197,10 +212,9 @@ impl<'a> Pass<'a> {
                 .objects
                 .get(&manifest.id)
                 .filter(|entry| entry.digest == Some(step.digest));
-            step.hook
-                .as_ref()
-                .zip(entry)
-                .is_some_and(|(hook, entry)| hooks::is_spent(hook, manifest, entry, done))
+            step.hook.as_ref().zip(entry).is_some_and(|(hook, entry)| {
+                hooks::is_spent(hook, step.runs_to_completion, entry, done)
+            })
         };
         let spent: Vec<ObjectId> = self
             .app

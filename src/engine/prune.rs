@@ -1,14 +1,21 @@
 //! The part of a sync that deletes what has left the source.
 
-use std::time::{Duration, SystemTime};
+use std::collections::HashMap;
+use std::time::Duration;
 
-use super::event::{Event, Outcome, Standing, Summary};
+use super::event::{Event, Outcome, Summary};
+use super::handover::Handover;
+use super::pass::{Pass, Passed};
 use super::removal::{Decided, Remover};
+use super::witness::Interest;
 use super::{Session, SyncOptions, observe};
 use crate::app::App;
 use crate::cluster::{Discovery, Lock};
-use crate::inventory::{Inventory, Pruned, Store};
-use crate::manifest::{self, Manifest, ObjectId};
+use crate::health::Judge;
+use crate::inventory::{Inventory, PendingPrune, Pruned, Store, now};
+use crate::manifest::{Manifest, ObjectId};
+use crate::plan::prunes;
+use crate::plan::removal::Reservations;
 use crate::plan::removal::consent::Guard;
 use crate::plan::removal::guards::Scale;
 use crate::problem::Problem;
@@ -19,46 +26,144 @@ const RETURN_GRACE: Duration = Duration::from_secs(1);
 const REMEMBERED_FOR: Duration = Duration::from_secs(3600);
 const MOST_REMEMBERED: usize = 50;
 
-/// The recorded objects that the source no longer has.
-pub fn leaving(app: &App, inventory: &Inventory) -> Vec<ObjectId> {
-    let gone = |id: &&ObjectId| {
-        manifest::position(&app.manifests, id).is_none() && !app.skipped.contains(id)
-    };
-    inventory.objects.keys().filter(gone).cloned().collect()
+/// How long an object has to stay away from the source before it is pruned.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PruneDelay {
+    #[default]
+    None,
+    /// A directory may be caught while it is being rewritten.
+    For(Duration),
+    /// And one that does not load may still be.
+    UntilSourceLoads,
 }
 
-/// The objects to prune now. Those that have to wait are noted in the summary instead.
-pub fn due(
-    app: &App,
+impl PruneDelay {
+    /// What is left of it. The record counts whole seconds, so one is added.
+    pub(super) fn left(self, prune: &PendingPrune) -> Option<Duration> {
+        let Self::For(delay) = self else { return None };
+        let away = Duration::from_secs(now().saturating_sub(prune.since));
+        (away <= delay).then(|| delay - away + Duration::from_secs(1))
+    }
+}
+
+/// Why a prune waits whatever the cluster looks like. Completes "has left the source, and ...".
+pub fn postponed(app: &App, options: &SyncOptions, prune: &PendingPrune) -> Option<String> {
+    match (&app.doubt, options.prune_delay) {
+        _ if !options.prune => Some("stays because pruning is off".into()),
+        (Some(doubt), _) => Some(format!("is not pruned while {doubt}")),
+        (_, PruneDelay::UntilSourceLoads) => Some("is pruned once the source loads again".into()),
+        (_, delay @ PruneDelay::For(time)) if delay.left(prune).is_some() => Some(format!(
+            "is pruned once it has stayed away for {}",
+            humantime::format_duration(time)
+        )),
+        _ => None,
+    }
+}
+
+pub fn pending(id: &ObjectId, why: &str) -> Problem {
+    Problem::new(format!("has left the source, and {why}")).on(id)
+}
+
+/// The leaving objects that another app may have, since their leaving is meant.
+pub fn handover<'a>(
+    pass: Pass<'a>,
     options: &SyncOptions,
     inventory: &Inventory,
-    ready: bool,
-    summary: &mut Summary,
-) -> Vec<ObjectId> {
-    let leaving = leaving(app, inventory);
-    let why = match &app.doubt {
-        _ if !options.prune => "stays because pruning is off".to_owned(),
-        // A broken replacement must never cost the working original.
-        _ if !ready => "is pruned once all else is ready".to_owned(),
-        Some(doubt) => format!("is not pruned while {doubt}"),
-        None => return leaving,
+    dry_run: bool,
+) -> Handover<'a> {
+    let Pass { session, app, .. } = pass;
+    let due = inventory.pending_prunes.iter().filter(|it| postponed(app, options, it).is_none());
+    let leaving = due
+        .flat_map(|prune| &prune.objects)
+        .filter(|id| prunes::damaged_source(app, inventory, id).is_none())
+        .filter_map(|id| Some((id.clone(), inventory.objects.get(id)?.clone())));
+    Handover { session, leaving: leaving.collect(), staying: &app.manifests, dry_run }
+}
+
+/// All that speaks against each prune, apart from what the objects themselves show. `waits` has
+/// the reason for each of the inventory's pending prunes that is not due.
+pub fn reservations(
+    app: &App,
+    inventory: &Inventory,
+    waits: Vec<Option<String>>,
+    interest: &Interest,
+) -> Reservations {
+    let wanted: HashMap<_, _> = interest.wanted.iter().map(|(id, app)| (id, app)).collect();
+    let mut reservations = Reservations::default();
+    for (prune, wait) in inventory.pending_prunes.iter().zip(waits) {
+        let broke_along =
+            interest.broken_since.iter().find(|(_, at)| prune.revision.as_ref() == Some(at));
+        let unknown = broke_along.map(|(app, _)| app).or(interest.still_loading.as_ref());
+        let wait = wait.or(unknown.map(|other| {
+            format!("is pruned once the app {other} has loaded, since it may have moved there")
+        }));
+        for id in &prune.objects {
+            let problem = match (wanted.get(id), &wait) {
+                (Some(other), _) => pending(id, &format!("is handed over to the app {other}"))
+                    .with_remedy(format!("the next sync of {other} adopts it")),
+                (None, Some(why)) => pending(id, why),
+                (None, None) => continue,
+            };
+            reservations.pending.insert(id.clone(), problem);
+        }
+    }
+    for (id, loss) in prunes::suspicions(app, inventory, |id| wanted.contains_key(id)) {
+        reservations.object(id, Guard::Mass, loss);
+    }
+    reservations
+}
+
+/// For each of the inventory's pending prunes, why it is not due after these applies.
+pub async fn waits(pass: Pass<'_>, options: &SyncOptions, passed: &Passed) -> Vec<Option<String>> {
+    let mut waits = Vec::new();
+    for prune in &passed.store.inventory.pending_prunes {
+        let unready: Vec<_> =
+            prune.waits_for.iter().filter(|id| passed.unready.contains(id)).collect();
+        waits.push(match (postponed(pass.app, options, prune), &passed.unreadable) {
+            (Some(why), _) => Some(why),
+            // A broken replacement must never cost the working original.
+            _ if !unready.is_empty() => Some(prunes::waiting_for(&unready)),
+            (_, Some(id)) => Some(format!("is pruned once {id} can be read, which may need it")),
+            _ if passed.summary.outcome > Outcome::Failed => {
+                Some("is pruned by the next sync".into())
+            }
+            _ => unproven_replacement(pass, passed, prune).await,
+        });
+    }
+    waits
+}
+
+async fn unproven_replacement(
+    Pass { session, app, .. }: Pass<'_>,
+    passed: &Passed,
+    prune: &PendingPrune,
+) -> Option<String> {
+    let judge = Judge { rules: &app.rules, late_binding_classes: &passed.late_binding_classes };
+    let created = passed.live.iter().filter(|live| prune.created.binary_search(live.id()).is_ok());
+    let created: Vec<_> =
+        created.map(|live| (live.id(), prunes::is_only_assumed_ready(judge, live))).collect();
+    if created.iter().all(|(_, doubt)| doubt.is_none()) {
+        return None;
+    }
+    let entries = &passed.store.inventory.objects;
+    let versions = prune.objects.iter().map(|id| (id, entries[id].version.as_str())).collect();
+    let found =
+        observe::recorded(session.cluster(), &session.home.app, &passed.discovery, versions).await;
+    let works = |id: &&ObjectId| match found[*id].live() {
+        Some(live) => prunes::is_only_assumed_ready(judge, live).is_none(),
+        None => found[*id].error().is_some(),
     };
-    leaving.iter().for_each(|id| {
-        summary.leave(
-            Standing::Pending,
-            Problem::new(format!("has left the source, and {why}")).on(id),
-        )
-    });
-    Vec::new()
+    prunes::unproven_replacement(&prune.objects.iter().filter(works).collect::<Vec<_>>(), &created)
 }
 
 pub fn scale(app: &App, inventory: &Inventory) -> Scale {
     Scale { source_is_empty: app.manifests.is_empty(), app_size: inventory.baseline }
 }
 
+/// `is_whole` says that no prune is left waiting, beside those that the objects themselves delay.
 pub async fn prune(
     remover: Remover<'_>,
-    decided: Decided,
+    (decided, is_whole): (Decided, bool),
     store: &mut Store,
     lock: &Lock,
     summary: &mut Summary,
@@ -66,7 +171,7 @@ pub async fn prune(
     let session = remover.session;
     let mass_held = decided.removal.objecting.contains(&Guard::Mass);
     let deleted = remover.execute(decided, store, lock, summary).await;
-    if !mass_held {
+    if is_whole && !mass_held {
         store.inventory.baseline = store.inventory.objects.len();
     }
     if summary.outcome == Outcome::Done && summary.unfinished.is_empty() {
@@ -132,8 +237,4 @@ pub fn report_returned(session: &Session, warnings: Vec<Problem>, inventory: &mu
 
 fn is_recent(pruned: &Pruned) -> bool {
     now().saturating_sub(pruned.time) < REMEMBERED_FOR.as_secs()
-}
-
-fn now() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
 }

@@ -1,18 +1,21 @@
 //! What one command has to work with, and what ends it early.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
-use super::event::{Event, Outcome};
+use super::event::{Change, Event, Outcome};
 use super::witness::{Sign, Witness};
 use crate::cluster::{Acquired, Cluster, Lock, Resource};
 use crate::inventory::{Home, Store, StoreError};
 use crate::json::Fields;
 use crate::manifest::ObjectId;
 use crate::problem::Problem;
+use crate::shared::locked;
 
+#[derive(Clone)]
 pub struct Session {
     /// For the app's objects. Its inventory may be reached with other rights.
     pub cluster: Cluster,
@@ -83,6 +86,32 @@ impl Session {
 
     pub(super) fn emit(&self, event: Event) {
         (self.events)(event);
+    }
+
+    /// A run that plans a second time meets the same things again, and reports each only once.
+    pub(super) fn without_repeats(&self) -> Self {
+        let events = self.events.clone();
+        let objects = Mutex::new(BTreeSet::new());
+        let problems = Mutex::new(BTreeSet::new());
+        let once = move |event: Event| {
+            let is_new =
+                |sort: &'static str, id: &ObjectId| locked(&objects).insert((sort, id.clone()));
+            let is_news = match &event {
+                Event::Applied { object, change } => {
+                    is_new("applied", object) || *change != Change::Unchanged
+                }
+                Event::Ready { object, .. } => is_new("ready", object),
+                Event::Spared { object, .. } => is_new("spared", object),
+                Event::Warning(problem) | Event::Held(problem) | Event::Failed(problem) => {
+                    locked(&problems).insert(problem.clone())
+                }
+                _ => true,
+            };
+            if is_news {
+                events(event);
+            }
+        };
+        Self { events: Arc::new(once), ..self.clone() }
     }
 
     pub(super) fn started(&self, revision: Option<String>, objects: usize) {

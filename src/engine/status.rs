@@ -1,19 +1,25 @@
 //! The state of an app, read from its inventory and the live objects. It writes nothing.
 
+use std::collections::{HashMap, HashSet};
+
 use serde::Serialize;
 
 use super::object_status::{self, ObjectState, ObjectStatus};
 use super::{Halt, observe, surroundings};
+use crate::app::Trust;
 use crate::cluster::{Cluster, Discovery};
 use crate::graph::{self, Graph, Phase};
 use crate::health::Judge;
 use crate::inventory::control::{self, Hold};
-use crate::inventory::{AppState, Entry, Home, JobOutcome, Store};
+use crate::inventory::{AppState, Entry, Home, Inventory, JobOutcome, Store};
+use crate::json::Fields;
 use crate::live::Presence;
 use crate::manifest::catalog::Catalog;
 use crate::manifest::mask::Mask;
 use crate::manifest::{self, Manifest, ObjectId};
-use crate::names::AppName;
+use crate::names::{self, AppName};
+use crate::plan::prunes;
+use crate::plan::removal::marks;
 use crate::rules::Rules;
 
 #[derive(Serialize)]
@@ -29,17 +35,32 @@ pub struct AppStatus {
     pub suspended: bool,
     /// The first of the deletions that an agent holds until `approve`.
     pub held: Vec<Hold>,
+    /// What has left the source, and is not pruned yet.
+    pub pending: Vec<PendingStatus>,
     pub objects: Vec<ObjectStatus>,
 }
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PendingStatus {
+    pub object: ObjectId,
+    pub reason: String,
+    /// The first of the objects that changed along with it, and are not ready.
+    pub waits_for: Vec<ObjectId>,
+}
+
+const MOST_AWAITED: usize = 20;
 
 pub async fn cluster_id(cluster: &Cluster) -> Option<String> {
     super::session::cluster_id(cluster).await.ok()
 }
 
-pub async fn of_app(home: &Home) -> Result<AppStatus, Halt> {
+/// `trust` is in whoever can write the inventory, which holds rule packs.
+pub async fn of_app(home: &Home, trust: Trust) -> Result<AppStatus, Halt> {
     let store = Store::load_existing(home).await?;
     let (cluster, inventory) = (&home.cluster, store.inventory);
-    let rules = Rules::load(&inventory.rules.packs)?;
+    let rules =
+        Rules::load_as(&inventory.rules.packs, trust).map_err(super::teardown::untrusted)?;
     let discovery = Discovery::new(cluster);
     let found = observe::recorded(
         cluster,
@@ -68,7 +89,8 @@ pub async fn of_app(home: &Home) -> Result<AppStatus, Halt> {
     let status = |(id, entry): (&ObjectId, &Entry)| {
         let awaited =
             manifest::position(&live, id).is_some_and(|index| !graph.unawaited.contains(&index));
-        let tolerates_drift = inventory.ignore_drift.iter().any(|pattern| pattern.matches(id));
+        let tolerates_drift = !entry.policy.is_enforced()
+            || inventory.ignore_drift.iter().any(|pattern| pattern.matches(id));
         let mut status = ObjectStatus::of(judge, id, &found[id]);
         if !awaited && matches!(status.state, ObjectState::Failed | ObjectState::Progressing) {
             (status.state, status.reason) = (ObjectState::Ready, None);
@@ -76,10 +98,11 @@ pub async fn of_app(home: &Home) -> Result<AppStatus, Halt> {
         against_record(status, &home.app, entry, &found[id], tolerates_drift)
     };
     let mut objects: Vec<ObjectStatus> = inventory.objects.iter().map(status).collect();
+    let mut pending = pending(&inventory, judge, &objects, &found);
     let presences = inventory.objects.keys().map(|id| &found[id]);
     object_status::explain(cluster, &discovery, judge, objects.iter_mut().zip(presences).collect())
         .await;
-    if objects.iter().any(|status| status.reason.is_some()) {
+    if !pending.is_empty() || objects.iter().any(|status| status.reason.is_some()) {
         let mask = Mask::of(
             &observe::secrets(
                 cluster,
@@ -91,10 +114,12 @@ pub async fn of_app(home: &Home) -> Result<AppStatus, Halt> {
         objects
             .iter_mut()
             .filter_map(|status| status.reason.as_mut())
+            .chain(pending.iter_mut().map(|prune| &mut prune.reason))
             .for_each(|reason| *reason = mask.hide(reason));
     }
     let locked_by = home.seat().holder().await.ok().flatten();
     let control = control::load(home).await?;
+    pending.retain(|prune| control.held.iter().all(|hold| hold.object != prune.object));
     Ok(AppStatus {
         suspended: control.suspended,
         held: control.held,
@@ -103,8 +128,59 @@ pub async fn of_app(home: &Home) -> Result<AppStatus, Halt> {
         source: inventory.source,
         revision: inventory.revision,
         locked_by,
+        pending,
         objects,
     })
+}
+
+fn pending(
+    inventory: &Inventory,
+    judge: Judge<'_>,
+    objects: &[ObjectStatus],
+    found: &HashMap<ObjectId, Presence>,
+) -> Vec<PendingStatus> {
+    let live = |id: &ObjectId| found.get(id)?.live();
+    let is_ready =
+        |status: &&ObjectStatus| matches!(status.state, ObjectState::Ready | ObjectState::Drifted);
+    let ready: HashSet<&ObjectId> = objects.iter().filter(is_ready).map(|it| &it.object).collect();
+    let unapplied: HashSet<&ObjectId> = inventory.unapplied.iter().map(|it| &it.id).collect();
+    let leaving: HashSet<&ObjectId> =
+        inventory.pending_prunes.iter().flat_map(|it| &it.objects).collect();
+    let mut pending = Vec::new();
+    for prune in &inventory.pending_prunes {
+        let is_awaited = |id: &&ObjectId| {
+            let is_unready = inventory.objects.contains_key(id) && !ready.contains(id);
+            !leaving.contains(id) && (is_unready || unapplied.contains(id))
+        };
+        let unready: Vec<&ObjectId> = prune.waits_for.iter().filter(is_awaited).collect();
+        let doubts = |ids: &[ObjectId]| {
+            let present = ids.iter().filter_map(live);
+            present
+                .map(|it| (it.id(), prunes::is_only_assumed_ready(judge, it)))
+                .collect::<Vec<_>>()
+        };
+        let working = doubts(&prune.objects).into_iter().filter(|(_, doubt)| doubt.is_none());
+        let working: Vec<&ObjectId> = working.map(|(id, _)| id).collect();
+        let wait = match unready.is_empty() {
+            true => prunes::unproven_replacement(&working, &doubts(&prune.created)),
+            false => Some(prunes::waiting_for(&unready)),
+        };
+        for object in
+            prune.objects.iter().filter_map(live).filter(|it| marks::keeps(it.body()).is_none())
+        {
+            let heir = object.body().label(names::HANDED_TO_LABEL);
+            let why = heir.map(|app| format!("is handed over to the app {app}")).or(wait.clone());
+            let why = why
+                .as_deref()
+                .unwrap_or("is not pruned yet; the next sync deletes it or says why not");
+            pending.push(PendingStatus {
+                object: object.id().clone(),
+                reason: format!("has left the source, and {why}"),
+                waits_for: unready.iter().take(MOST_AWAITED).copied().cloned().collect(),
+            });
+        }
+    }
+    pending
 }
 
 /// Corrects what the object alone says by what the inventory knows of it.

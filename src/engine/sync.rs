@@ -1,26 +1,45 @@
 //! One sync from start to end: observe, plan, lock, apply, prune, record the result.
 
-use futures::FutureExt;
+use std::collections::HashSet;
+use std::time::Duration;
 
+use futures::FutureExt;
+use tokio::time::Instant;
+
+use super::apply::Replan;
 use super::event::{Event, Outcome, Standing, Summary};
 use super::forecast::{self, Forecast};
 use super::pass::{Pass, Passed};
 use super::prepare::{Prepared, prepare};
 use super::witness::Sign;
-use super::{Halt, Session, prune};
+use super::{Halt, PruneDelay, Session, prune};
 use crate::app::App;
 use crate::cluster::Lock;
-use crate::inventory::{AppState, Home, Inventory, Store, hooks};
+use crate::inventory::{AppState, Home, Inventory, Store, hooks, now};
+use crate::manifest::ObjectId;
 use crate::manifest::mask::Mask;
-use crate::plan::Decider;
 use crate::plan::removal::consent::Consent;
+use crate::plan::{Decider, prunes, record};
 use crate::problem::Problem;
+
+/// How long a prune may keep the applies that are still waiting from going on.
+const EARLY_PRUNE_TIME: Duration = Duration::from_secs(15);
+/// How long other apps keep an object for one that was refused it. An agent keeps asking.
+const WANTED_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
+const WANTED_BY_AGENT_FOR: Duration = Duration::from_secs(3600);
 
 pub struct SyncOptions {
     pub wait: bool,
     pub prune: bool,
+    pub prune_delay: PruneDelay,
     pub adopt: bool,
     pub consent: Consent,
+}
+
+impl SyncOptions {
+    fn decider<'a>(&'a self, session: &'a Session) -> Decider<'a> {
+        Decider { app: &session.home.app, adopt: self.adopt, consent: &self.consent }
+    }
 }
 
 pub async fn sync(
@@ -30,7 +49,7 @@ pub async fn sync(
 ) -> Result<Summary, Halt> {
     announce(session, app);
     let mut lock = None;
-    let result = converge(session, app, options, &mut lock).await;
+    let result = converge(&session.without_repeats(), app, options, &mut lock).await;
     if let Some(lock) = lock {
         lock.release().await;
     }
@@ -52,12 +71,13 @@ pub async fn forecast(
     app: &mut App,
     options: &SyncOptions,
 ) -> Result<Forecast, Halt> {
-    let (decider, mask) =
-        (Decider { app: &session.home.app, adopt: options.adopt }, Mask::of(&app.manifests));
-    let prepared =
+    let decider = options.decider(session);
+    let mask = Mask::of(&app.manifests);
+    let mut prepared =
         session.bounded("reading the cluster", prepare(session, app, decider, None)).await?;
     let state = prepared.store.inventory.state;
     refuse_during_teardown(session, state, state)?;
+    take_notes(session, app, options, &mut prepared);
     let pass =
         Pass { session, app, decider, consent: &options.consent, mask: &mask, wait: options.wait };
     session
@@ -76,9 +96,12 @@ async fn converge(
     options: &SyncOptions,
     lock: &mut Option<Lock>,
 ) -> Result<Summary, Halt> {
-    let (decider, mask) =
-        (Decider { app: &session.home.app, adopt: options.adopt }, Mask::of(&app.manifests));
-    let (mut first_state, mut earlier) = (None, Summary::default());
+    let decider = options.decider(session);
+    let mask = Mask::of(&app.manifests);
+    let mut first_state = None;
+    // What earlier plans of this run have changed, and the prunes that they have made way for.
+    let mut earlier = Summary::default();
+    let mut tried = HashSet::<ObjectId>::new();
     loop {
         let mut prepared =
             session.bounded("reading the cluster", prepare(session, app, decider, None)).await?;
@@ -100,7 +123,8 @@ async fn converge(
             session.bounded("checking the changes", pass.refuse_if_futile(&prepared)).await?;
         }
         // Planning comes before the lock, so that a converged app costs no write at all.
-        let must_write = writes(app, &prepared)
+        let must_write = take_notes(session, app, options, &mut prepared)
+            || writes(app, &prepared)
             || session.bounded("reading the cluster", has_lost_delete_hooks(session, app)).await?;
         if must_write && !take_lock(session, lock, &prepared.store).await? {
             continue;
@@ -108,23 +132,91 @@ async fn converge(
         if lock.is_some() {
             record_source(session, &mut prepared.store.inventory, app).await?;
         }
-        let mut passed = pass.apply(prepared, lock.as_ref()).await?;
+        let inventory = &prepared.store.inventory;
+        let untried = inventory.pending_prunes.iter().filter(|prune| {
+            prune::postponed(app, options, prune).is_none()
+                && !prune.objects.iter().all(|id| tried.contains(id))
+        });
+        let awaited: Vec<_> = untried.map(|prune| prune.waits_for.clone()).collect();
+        let handover = prune::handover(pass, options, inventory, false);
+        let mut passed = tokio::select! {
+            passed = pass.apply(prepared, lock.as_ref(), &awaited) => passed?,
+            never = handover.keep_offering(), if !handover.leaving.is_empty() => match never {},
+        };
         passed.summary.follow(&earlier);
-        match prune(pass, options, &mut passed, lock).await {
+        let is_early = passed.replan == Some(Replan::PruneIsDue);
+        let mut pruning = Summary::default();
+        let result = match passed.replan {
+            Some(Replan::Rescoped) => Ok(true),
+            Some(Replan::PruneIsDue) => {
+                let pending = passed.store.inventory.pending_prunes.iter();
+                let due =
+                    pending.filter(|it| !it.waits_for.iter().any(|id| passed.unready.contains(id)));
+                tried.extend(due.flat_map(|prune| prune.objects.iter().cloned()));
+                let deadline = session.deadline.min(Instant::now() + EARLY_PRUNE_TIME);
+                let session = &Session { deadline, ..session.clone() };
+                prune(Pass { session, ..pass }, options, &mut passed, lock, &mut pruning).await
+            }
+            None => prune(pass, options, &mut passed, lock, &mut pruning).await,
+        };
+        match result {
             Ok(true) => {}
             Ok(false) => continue,
-            Err(halt) => passed.summary.halt(halt),
+            Err(halt) => pruning.halt(halt),
         }
+        if passed.summary.outcome > Outcome::Failed {
+            keep_holds(&mut pruning, &earlier);
+        }
+        let held_early =
+            pruning.unfinished.iter().filter(|it| is_early && it.state == Standing::Held);
+        let held_early = held_early.cloned().collect();
+        passed.summary.absorb(pruning);
+
+        let inventory = &mut passed.store.inventory;
+        let leaving = prunes::leaving(app, inventory);
+        prunes::forget_all_but(&mut inventory.pending_prunes, &leaving);
+        record::files(inventory, app);
         if lock.as_ref().is_some_and(|lock| !lock.is_lost())
             && let Err(error) = passed.store.save().await
         {
             passed.summary.leave(Standing::Failed, Problem::of(&error));
-        } else if passed.replan {
-            earlier = passed.summary;
+        } else if passed.replan.is_some() {
+            earlier = Summary { unfinished: held_early, ..passed.summary };
             continue;
         }
         return Ok(passed.summary);
     }
+}
+
+/// A run that has no time left to decide on its prunes again reports the holds that it met before.
+fn keep_holds(pruning: &mut Summary, earlier: &Summary) {
+    let held: HashSet<_> = earlier.unfinished.iter().map(|hold| &hold.problem.object).collect();
+    pruning.unfinished.retain(|wait| !held.contains(&wait.problem.object));
+    pruning.unfinished.extend(earlier.unfinished.iter().cloned());
+}
+
+/// Notes in the inventory what this run has learned. Returns whether that has to be stored even if
+/// nothing is applied or deleted.
+fn take_notes(
+    session: &Session,
+    app: &App,
+    options: &SyncOptions,
+    prepared: &mut Prepared,
+) -> bool {
+    let Prepared { store, plan, observed, .. } = prepared;
+    let (inventory, name) = (&mut store.inventory, &session.home.app);
+    let before = inventory.pending_prunes.clone();
+    record::restore(inventory, app, name, observed);
+    let mut is_news = prunes::record(inventory, app, plan, now());
+    // A prune that waits for nothing goes on record when it has something to delete.
+    if let Some((latest, rest)) = inventory.pending_prunes.split_last()
+        && rest == before
+    {
+        is_news = !latest.waits_for.is_empty() || prune::postponed(app, options, latest).is_some();
+    }
+    let lifetime = if session.witness.is_some() { WANTED_BY_AGENT_FOR } else { WANTED_FOR };
+    is_news |= record::wanted(inventory, (name, app), (plan, observed), now(), lifetime);
+    is_news | record::files(inventory, app)
 }
 
 /// Whether the applies take a write. Prunes are decided later.
@@ -158,6 +250,7 @@ async fn record_source(
     inventory.state = AppState::Active;
     inventory.source.clone_from(&app.location);
     inventory.revision.clone_from(&app.revision);
+    inventory.path = Some(app.provenance.path.clone());
     inventory.rendering = app.rendering;
     inventory.namespace = app.uses_default_namespace.then(|| app.namespace.clone());
     inventory.rules.clone_from(&app.own_rules);
@@ -218,22 +311,39 @@ async fn prune(
     options: &SyncOptions,
     passed: &mut Passed,
     lock: &mut Option<Lock>,
+    summary: &mut Summary,
 ) -> Result<bool, Halt> {
-    let Passed { summary, ready, live, store, discovery, .. } = passed;
-    let leaving = prune::due(pass.app, options, &store.inventory, *ready, summary);
+    let leaving = prunes::leaving(pass.app, &passed.store.inventory);
     if leaving.is_empty() {
         return Ok(true);
     }
+    let has_time = passed.summary.outcome <= Outcome::Failed;
+    let waits = prune::waits(pass, options, passed).await;
+    let Passed { live, store, discovery, .. } = passed;
+    let pending = store.inventory.pending_prunes.iter();
+    summary.prune_due_in = pending.filter_map(|prune| options.prune_delay.left(prune)).min();
+    let interest = match has_time {
+        true => prune::handover(pass, options, &store.inventory, false).offer().await?,
+        false => Default::default(),
+    };
+    let reservations = prune::reservations(pass.app, &store.inventory, waits, &interest);
+    if leaving.iter().all(|id| reservations.pending.contains_key(id)) {
+        for id in &leaving {
+            summary.leave(Standing::Pending, reservations.pending[id].clone());
+        }
+        return Ok(true);
+    }
+    let is_whole = reservations.pending.is_empty();
     let remover = pass.remover(discovery, &store.inventory);
     let staying: Vec<_> = live.drain(..).map(|live| live.to_object()).collect();
-    let decided = remover.decide(&store.inventory, &leaving, &staying).await?;
+    let decided = remover.decide(&store.inventory, &leaving, &staying, reservations).await?;
     if decided.writes() && !take_lock(pass.session, lock, store).await? {
         return Ok(false);
     }
     match lock {
         Some(lock) => {
             record_source(pass.session, &mut store.inventory, pass.app).await?;
-            prune::prune(remover, decided, store, lock, summary).await;
+            prune::prune(remover, (decided, is_whole), store, lock, summary).await;
         }
         None => decided.report(pass.session, summary),
     }

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::event::{Change, Outcome, Standing, Summary};
+use super::event::{Change, Event, Outcome, Standing, Summary};
+use super::handover::Handover;
 use super::pass::Pass;
 use super::prepare::prepare;
 use super::removal::{Decided, Remover};
@@ -15,6 +16,7 @@ use crate::manifest::ObjectId;
 use crate::manifest::hook::Occasion;
 use crate::manifest::mask::Mask;
 use crate::plan::Decider;
+use crate::plan::removal::Reservations;
 use crate::plan::removal::consent::{Consent, Guard};
 use crate::problem::Problem;
 use crate::rules::Rules;
@@ -54,6 +56,12 @@ fn without_hooks(session: &Session) -> String {
         }
         None => "pass --no-hooks".into(),
     }
+}
+
+/// The faults of an inventory's rule packs, for a command that bounds their cost unless told not to.
+pub(super) fn untrusted(problems: Vec<Problem>) -> Vec<Problem> {
+    let remedy = "the app's stored rule packs exceed the limits; if you wrote them, pass --trusted";
+    problems.into_iter().map(|problem| problem.with_remedy(remedy)).collect()
 }
 
 struct Teardown<'a> {
@@ -105,7 +113,9 @@ impl<'a> Teardown<'a> {
         let before_ran =
             matches!(reached, Some((Occasion::PreDelete, true) | (Occasion::PostDelete, _)));
         let after_ran = reached == Some((Occasion::PostDelete, true));
-        let rules = Rules::load_as(&inventory.rules.packs, options.trust)?;
+        let rules = Rules::load_as(&inventory.rules.packs, options.trust).map_err(|problems| {
+            if session.witness.is_none() { untrusted(problems) } else { problems }
+        })?;
         let app = |ran: bool, occasion| {
             App::of_delete_hooks(
                 if ran { &[] } else { &stored },
@@ -136,7 +146,38 @@ impl<'a> Teardown<'a> {
     async fn decide(&self, needed: impl Fn(&ObjectId) -> bool) -> Result<Decided, Halt> {
         let leaving: Vec<ObjectId> =
             self.store.inventory.objects.keys().filter(|id| !needed(id)).cloned().collect();
-        self.means.remover().decide(&self.store.inventory, &leaving, &[]).await
+        let inventory = &self.store.inventory;
+        let handover = Handover {
+            session: self.session,
+            leaving: leaving.iter().map(|id| (id.clone(), inventory.objects[id].clone())).collect(),
+            staying: &[],
+            dry_run: self.options.dry_run,
+        };
+        let mut reservations = Reservations::default();
+        for (id, app) in handover.offer().await?.wanted {
+            let loss =
+                format!("the app {app} has it in its source, and adopts it at its next sync");
+            reservations.object(id, Guard::Foreign, loss);
+        }
+        self.means.remover().decide(inventory, &leaving, &[], reservations).await
+    }
+
+    /// Returns whether the teardown may begin, with the hooks that are left.
+    fn may_begin(&mut self, decided: &Decided) -> bool {
+        // Half a teardown would break what a restore has brought back, or another app is to take.
+        if decided.is_disputed {
+            decided.report(self.session, &mut self.summary);
+            return false;
+        }
+        let has_hooks = !(self.before.manifests.is_empty() && self.after.manifests.is_empty());
+        if has_hooks && decided.handed_over > decided.doomed().count() {
+            let message =
+                "the delete hooks do not run, since another app has taken this one's place";
+            self.session.emit(Event::Warning(Problem::new(message)));
+            self.before.manifests.clear();
+            self.after.manifests.clear();
+        }
+        !self.hold_for_hooks(decided)
     }
 
     /// A hook may wipe what the data guard protects, so none runs while that guard objects.
@@ -163,7 +204,7 @@ impl<'a> Teardown<'a> {
     async fn preview(mut self) -> Result<Summary, Halt> {
         let decided = self.decide(|_| false).await?;
         self.summary.planned = Some(Vec::new());
-        if self.hold_for_hooks(&decided) {
+        if !self.may_begin(&decided) {
             return Ok(self.summary);
         }
         let plan = |hooks: &App, note: &str, summary: &mut Summary| {
@@ -193,7 +234,7 @@ impl<'a> Teardown<'a> {
             .with_remedy("run the command again")
             .into());
         }
-        if self.hold_for_hooks(&decided) {
+        if !self.may_begin(&decided) {
             return Ok(self.summary);
         }
         // From here on no other run applies anything.
@@ -252,8 +293,9 @@ impl<'a> Teardown<'a> {
 
     /// Hooks are applied as a sync applies any object, and enter the inventory, so they go too.
     async fn run_hooks(&mut self, occasion: Occasion, lock: &Lock) -> Result<bool, Halt> {
-        let (session, decider) =
-            (self.session, Decider { app: &self.session.home.app, adopt: false });
+        let session = self.session;
+        let decider =
+            Decider { app: &session.home.app, adopt: false, consent: &self.options.consent };
         let app = if occasion == Occasion::PreDelete { &mut self.before } else { &mut self.after };
         self.store.save().await?;
         let prepared = session
@@ -267,17 +309,18 @@ impl<'a> Teardown<'a> {
             mask: &self.means.mask,
             wait: true,
         };
-        let passed = pass.apply(prepared, Some(lock)).await?;
+        let passed = pass.apply(prepared, Some(lock), &[]).await?;
+        let has_passed = passed.summary.outcome == Outcome::Done && passed.replan.is_none();
         self.store = passed.store;
         self.store.save().await?;
         self.summary.absorb(passed.summary);
-        if !passed.ready {
+        if !has_passed {
             let problem = Problem::new("the teardown stops at its hooks").with_remedy(format!(
                 "the next run retries them; or {}",
                 without_hooks(self.session)
             ));
             self.summary.leave(Standing::Failed, problem);
         }
-        Ok(passed.ready)
+        Ok(has_passed)
     }
 }

@@ -3,12 +3,15 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use tokio::sync::oneshot;
+
 use super::Session;
 use crate::app::App;
 use crate::cluster::{Resource, concurrently};
 use crate::inventory::{AppState, Entry};
 use crate::live::{Digest, Live, managed};
-use crate::manifest::{Manifest, ObjectId};
+use crate::manifest::ObjectId;
+use crate::names::AppName;
 use crate::plan::kinds::Served;
 use crate::plan::{self, Action, Plan, Step, hooks};
 use crate::rules::Rules;
@@ -30,6 +33,24 @@ pub enum Sign {
     Tombstone(AppState),
     /// A person waits for the app's lock.
     LockWanted,
+    /// These objects are about to be deleted, unless another of the agent's apps wants them.
+    Leaving {
+        objects: Vec<ObjectId>,
+        reply: oneshot::Sender<Interest>,
+    },
+    /// Another app may now adopt something.
+    HandedOver(AppName),
+}
+
+/// What other apps make of objects that leave this one.
+#[derive(Default)]
+pub struct Interest {
+    /// Each object with an app that has it in its source.
+    pub wanted: Vec<(ObjectId, AppName)>,
+    /// An app of the same repository that has not read its newest commit yet.
+    pub still_loading: Option<AppName>,
+    /// Apps of the same repository that have not loaded since this commit.
+    pub broken_since: Vec<(AppName, String)>,
 }
 
 /// An object in the state that the source asks for.
@@ -63,19 +84,22 @@ pub(super) fn baseline(
     live: &Live,
     entry: &Entry,
 ) -> Option<Baseline> {
-    let manifest = app.manifests.get(node).filter(|one| lasts(one, &plan.steps[node]))?;
+    let manifest = app.manifests.get(node).filter(|_| lasts(&plan.steps[node]))?;
     Some(Baseline {
         resource: resource.clone(),
         id: manifest.id.clone(),
         uid: entry.uid.clone()?,
         version: live.version_number(),
-        fingerprint: entry.fingerprint.filter(|_| !app.ignores_drift(&manifest.id)),
+        fingerprint: entry
+            .fingerprint
+            .filter(|_| !app.ignores_drift(&manifest.id) && entry.policy.is_enforced()),
         awaited: !plan.graph.unawaited.contains(&node),
     })
 }
 
-fn lasts(manifest: &Manifest, step: &Step) -> bool {
-    !plan::expires(manifest) && step.hook.as_ref().is_none_or(|hook| hooks::lasts(hook, manifest))
+fn lasts(step: &Step) -> bool {
+    !step.expires
+        && step.hook.as_ref().is_none_or(|hook| hooks::lasts(hook, step.runs_to_completion))
 }
 
 /// What the plan mends, as opposed to what the source has changed.
@@ -93,7 +117,7 @@ pub(super) async fn drift(
         let existed =
             recorded.get(&manifest.id).is_some_and(|entry| entry.uid.is_some() && !entry.pending);
         match (&step.action, served.resource_of(manifest)) {
-            _ if !existed || !lasts(manifest, step) => {}
+            _ if !existed || !lasts(step) => {}
             (Action::Create | Action::Recreate, _) => found.push(drift("deleted", true)),
             (Action::Adopt, _) => found.push(drift("replaced by someone else", false)),
             (Action::Repair, Some(resource)) if looks.len() < MOST_EXPLAINED => {

@@ -3,6 +3,7 @@
 mod codec;
 pub mod control;
 pub mod hooks;
+mod pending;
 mod record;
 mod side;
 mod store;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+pub use pending::{PendingPrune, Unapplied, Wanted, now};
 pub use record::{AppState, Entry, Inventory, JobOutcome, Pruned, Rendering, Round};
 pub use store::{Store, StoreError};
 
@@ -29,6 +31,12 @@ pub struct Home {
 }
 
 impl Home {
+    /// That of the app which a `Sync` declares.
+    pub fn of_sync(cluster: &Cluster, sync: &ObjectId) -> Option<Self> {
+        let namespace = sync.namespace()?.to_owned();
+        Some(Self { cluster: cluster.clone(), namespace, app: sync.name.parse().ok()? })
+    }
+
     /// The name of the app's Lease and of its first Secret.
     fn name(&self) -> String {
         format!("toposync.{}", self.app)
@@ -43,19 +51,23 @@ impl Home {
         secret.map_err(|source| StoreError::Read { id: id.clone(), source })
     }
 
-    /// Replaces exactly `version` of a Secret, or with `None` creates it.
+    /// Replaces exactly `version` of a Secret, or with `None` creates it. `flag` is a further label.
     async fn put_secret(
         &self,
         id: &ObjectId,
         sort: &str,
         data: Value,
         version: Option<&str>,
+        flag: Option<&str>,
     ) -> Result<Value, StoreError> {
-        let metadata = json!({
+        let mut metadata = json!({
             "name": id.name,
             "resourceVersion": version,
             "labels": {names::INVENTORY_LABEL: self.app},
         });
+        if let Some(label) = flag {
+            metadata["labels"][label] = "true".into();
+        }
         let secret = json!({
             "apiVersion": "v1",
             "kind": "Secret",

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::pending::{PendingPrune, Unapplied, Wanted};
 use crate::app::OwnRules;
 use crate::live::{Digest, Live};
 use crate::manifest::hook::Occasion;
+use crate::manifest::policy::ApplyPolicy;
 use crate::manifest::{ObjectId, Pattern};
 use crate::names::AppName;
 
@@ -17,6 +19,20 @@ pub struct Inventory {
     pub source: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
+    /// The app's directory in that source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    /// The files that steer the render and give no object themselves, such as values files.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub inputs: BTreeSet<String>,
+    /// What has left the source and is not gone yet, the earliest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pending_prunes: Vec<PendingPrune>,
+    /// Changes that a run could not apply. What leaves the source later does not wait for them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unapplied: Vec<Unapplied>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wanted: Option<Wanted>,
     /// Set by an agent, which renders `revision` again when the newest commit is bad.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rendering: Option<Rendering>,
@@ -106,6 +122,18 @@ pub struct Entry {
     /// A hook that is meant to stay, and so is missed whatever its outcome.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lasts: bool,
+    /// The file that gave it, from the app's directory. Empty where no single file did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// As its manifest says.
+    #[serde(default, skip_serializing_if = "ApplyPolicy::is_enforced")]
+    pub policy: ApplyPolicy,
+    /// The keys of a Secret that were applied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keys: Option<Vec<String>>,
+    /// It left the source when the app's other objects turned out to have new UIDs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restored: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -135,6 +163,9 @@ impl Inventory {
         let number = self.round.take().map_or(0, |round| round.number);
         self.round = (!self.objects.is_empty()).then(|| Round::blank(number, Occasion::Install));
         self.state = AppState::Deleted;
+        self.pending_prunes.clear();
+        self.unapplied.clear();
+        self.wanted = None;
         self.settle();
     }
 }
@@ -153,9 +184,7 @@ impl Entry {
             uid: Some(live.uid().to_owned()),
             digest: Some(digest),
             fingerprint: Some(live.fingerprint),
-            pending: false,
-            outcome: None,
-            lasts: false,
+            ..Self::default()
         }
     }
 

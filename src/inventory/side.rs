@@ -46,7 +46,7 @@ impl Side {
             None if existing.is_null() => Ok(Value::Null),
             None => home.delete_secret(&id, version).await.map(|()| Value::Null),
             Some(encoded) if !encoded.further_shards.is_empty() => Err(StoreError::TooLarge(id)),
-            Some(encoded) => home.put_secret(&id, self.0, encoded.head, version).await,
+            Some(encoded) => home.put_secret(&id, self.0, encoded.head, version, None).await,
         }
     }
 }

@@ -87,11 +87,23 @@ impl Stored {
 impl Store {
     /// The apps that have an inventory in a namespace.
     pub async fn apps(cluster: &Cluster, namespace: &str) -> Result<Vec<AppName>, ApiError> {
-        let query = Query::new(
-            &Resource::secrets(),
-            Some(namespace),
-            Filter::Labels(names::INVENTORY_LABEL.into()),
-        );
+        Self::apps_labelled(cluster, namespace, names::INVENTORY_LABEL).await
+    }
+
+    /// Those of them that want objects of other apps.
+    pub async fn wanting_apps(
+        cluster: &Cluster,
+        namespace: &str,
+    ) -> Result<Vec<AppName>, ApiError> {
+        Self::apps_labelled(cluster, namespace, names::WANTS_LABEL).await
+    }
+
+    async fn apps_labelled(
+        cluster: &Cluster,
+        namespace: &str,
+        label: &str,
+    ) -> Result<Vec<AppName>, ApiError> {
+        let query = Query::new(&Resource::secrets(), Some(namespace), Filter::Labels(label.into()));
         let name =
             |secret: Value| secret.text("metadata.name")?.strip_prefix("toposync.")?.parse().ok();
         Ok(cluster
@@ -218,7 +230,8 @@ impl Store {
         data: Value,
         resource_version: Option<&str>,
     ) -> Result<Option<Value>, StoreError> {
-        match self.home.put_secret(id, "inventory", data, resource_version).await {
+        let flag = self.inventory.wanted.as_ref().map(|_| names::WANTS_LABEL);
+        match self.home.put_secret(id, "inventory", data, resource_version, flag).await {
             Err(StoreError::Changed(_)) => Ok(None),
             written => written.map(Some),
         }

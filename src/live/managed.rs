@@ -37,6 +37,19 @@ pub(super) fn owns_entry(object: &Value, place: &str, key: &str) -> bool {
     !applied_fields(object)["f:metadata"][format!("f:{place}")][format!("f:{key}")].is_null()
 }
 
+/// The managers that own a key of a Secret's `data`.
+pub(super) fn owners_of_key<'a>(secret: &'a Value, key: &str) -> impl Iterator<Item = &'a str> {
+    let member = format!("f:{key}");
+    let owners =
+        entries(secret).iter().filter(move |entry| !entry["fieldsV1"]["f:data"][&member].is_null());
+    owners.filter_map(|entry| entry.text("manager"))
+}
+
+/// Whether one of these managers has written the object as a manifest.
+pub(super) fn is_applied_by(object: &Value, managers: &[&str]) -> bool {
+    entries(object).iter().any(|entry| is_of(entry, managers))
+}
+
 pub(super) fn other_managers(object: &Value) -> Vec<String> {
     let mut others: Vec<&Value> =
         entries(object).iter().filter(|entry| entry["manager"] != names::FIELD_MANAGER).collect();
@@ -83,20 +96,44 @@ fn select<'a>(member: &str, value: &'a Value) -> &'a Value {
     }
 }
 
-/// The union of the field sets of these managers. Finalizers are never among them.
+/// A controller writes these to the main resource where a CRD has no status subresource, as Argo
+/// CD does with an Application. They are no part of a manifest.
+fn without_controller_fields(mut fields: Value) -> Value {
+    for path in ["f:metadata.f:finalizers", "f:status", "f:operation"] {
+        json::remove(&mut fields, path);
+    }
+    if fields["f:metadata"] == json!({}) {
+        json::remove(&mut fields, "f:metadata");
+    }
+    fields
+}
+
+/// The union of the field sets of these managers.
 fn fields_of(object: &Value, managers: &[&str]) -> Value {
     let mut fields = json!({});
     entries(object)
         .iter()
         .filter(|entry| is_of(entry, managers))
         .for_each(|entry| unite(&mut fields, &entry["fieldsV1"]));
-    json::remove(&mut fields, "f:metadata.f:finalizers");
-    fields
+    without_controller_fields(fields)
 }
 
+/// Whether an entry is one of these managers', and stands for a manifest that it wrote.
 fn is_of(entry: &Value, managers: &[&str]) -> bool {
+    let fields = &entry["fieldsV1"];
+    // Argo CD also fills in the defaults of an Application whose status it writes.
+    let is_controller = || {
+        let last_applied =
+            &fields["f:metadata"]["f:annotations"][format!("f:{}", normalize::LAST_APPLIED)];
+        entry["operation"] == "Update"
+            && entry["manager"] == "argocd-application-controller"
+            && !fields["f:status"].is_null()
+            && last_applied.is_null()
+    };
     entry.text("subresource").is_none()
         && entry.text("manager").is_some_and(|manager| managers.contains(&manager))
+        && !is_controller()
+        && without_controller_fields(fields.clone()) != json!({})
 }
 
 fn unite(into: &mut Value, other: &Value) {

@@ -3,15 +3,18 @@
 mod digest;
 pub mod managed;
 pub mod ownership;
+mod secret;
 
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
 pub use digest::Digest;
+pub use secret::SecretKeys;
 
 use crate::cluster::{ApiError, Resource};
 use crate::json::{self, Fields};
+use crate::manifest::policy::ApplyPolicy;
 use crate::manifest::{Manifest, ObjectId, normalize};
 use crate::names::{self, AppName};
 
@@ -38,6 +41,8 @@ pub struct Live {
     tool: Option<String>,
     /// Someone else gave it an owner, as an operator does with its children.
     pub is_child: bool,
+    /// Empty for any kind but Secret.
+    pub secret_keys: SecretKeys,
 }
 
 /// What is known about an identity. Unknown never means absent.
@@ -55,7 +60,9 @@ impl Live {
         let app = body.label(names::APP_LABEL).filter(|_| labelled).map(str::to_owned);
         let fingerprint = managed::fingerprint(managed::applied_fields(&body), &body);
         let managers = managed::other_managers(&body);
-        let tool = ownership::other_tool(&body, &id, &managers);
+        let tool = ownership::other_tool(&body, &id);
+        let secret_keys =
+            if id.kind.is("Secret") { SecretKeys::of(&body) } else { SecretKeys::default() };
         let is_child = !body.items("metadata.ownerReferences").is_empty()
             && !managed::owns(&body, "metadata.ownerReferences");
 
@@ -89,13 +96,35 @@ impl Live {
             managers,
             tool,
             is_child,
+            secret_keys,
         }
     }
 
     /// The tool, or the app other than `app`, that manages it.
     pub fn other_manager(&self, app: &AppName) -> Option<String> {
-        let other_app = self.app.as_ref().filter(|other| *other != app.as_str());
-        other_app.map(|other| format!("the toposync app {other}")).or_else(|| self.tool.clone())
+        if self.other_app(app).is_some() { self.manager() } else { self.tool.clone() }
+    }
+
+    /// The tool or app that manages it.
+    pub fn manager(&self) -> Option<String> {
+        let app = self.app.as_ref().map(|app| format!("the toposync app {app}"));
+        app.or_else(|| self.tool.clone())
+    }
+
+    pub fn other_app(&self, app: &AppName) -> Option<&str> {
+        self.app.as_deref().filter(|other| *other != app.as_str())
+    }
+
+    /// Whether the toposync app that manages it has let it go to `app`.
+    pub fn is_handed_to(&self, app: &AppName) -> bool {
+        self.tool.is_none() && self.body().label(names::HANDED_TO_LABEL) == Some(app.as_str())
+    }
+
+    /// Whether its manifest or the object itself limits what is written to it.
+    pub fn policy(&self, manifest: &Manifest) -> ApplyPolicy {
+        // Most objects have no such mark, and need not be parsed for it.
+        let may_be_marked = self.json.contains("kustomize.toolkit.fluxcd.io/");
+        ApplyPolicy::of(&manifest.body, may_be_marked.then(|| self.body()))
     }
 
     /// The UIDs of its owners.
@@ -170,6 +199,10 @@ impl Presence {
             Self::Unknown(error) => error.as_ref(),
             _ => None,
         }
+    }
+
+    pub fn policy(&self, manifest: &Manifest) -> ApplyPolicy {
+        self.live().map_or(ApplyPolicy::of(&manifest.body, None), |live| live.policy(manifest))
     }
 
     pub fn live(&self) -> Option<&Live> {

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::managed;
 use crate::json::{self, Fields};
-use crate::manifest::ObjectId;
+use crate::manifest::{ObjectId, policy};
+use crate::names::{self, AppName};
 
 const ARGO_TRACKING: &str = "argocd.argoproj.io/tracking-id";
 const ARGO_MANAGERS: &[&str] = &["argocd-controller", "argocd-application-controller"];
@@ -16,6 +17,7 @@ const MARKS: &[(&str, &str)] = &[
     ("annotations", ARGO_TRACKING),
     ("annotations", HELM_RELEASE),
     ("annotations", "meta.helm.sh/release-namespace"),
+    ("labels", names::HANDED_TO_LABEL),
     ("labels", FLUX_NAME),
     ("labels", "kustomize.toolkit.fluxcd.io/namespace"),
     ("labels", "helm.toolkit.fluxcd.io/name"),
@@ -34,8 +36,14 @@ const APPLIERS: &[&str] = &[
     "argocd-application-controller",
 ];
 
+/// Whose fields an adoption inherits. Flux's `ssa: Merge` asks to leave those of kubectl.
+pub(super) fn appliers(desired: &Value) -> Vec<&'static str> {
+    let merges = policy::merges(desired);
+    APPLIERS.iter().copied().filter(|name| !(merges && name.starts_with("kubectl"))).collect()
+}
+
 /// The other tool that manages an object. Marks that toposync applied itself do not count.
-pub(super) fn other_tool(object: &Value, id: &ObjectId, managers: &[String]) -> Option<String> {
+pub(super) fn other_tool(object: &Value, id: &ObjectId) -> Option<String> {
     let mark = |place: &str, key: &str| {
         object["metadata"][place][key].as_str().filter(|_| !managed::owns_entry(object, place, key))
     };
@@ -43,10 +51,7 @@ pub(super) fn other_tool(object: &Value, id: &ObjectId, managers: &[String]) -> 
         Some(tracking) => {
             argo_application(tracking, id).map(|name| format!("the Argo CD application {name}"))
         }
-        None => managers
-            .iter()
-            .any(|manager| ARGO_MANAGERS.contains(&manager.as_str()))
-            .then(|| "Argo CD".to_owned()),
+        None => managed::is_applied_by(object, ARGO_MANAGERS).then(|| "Argo CD".to_owned()),
     };
     argo.or_else(|| mark("labels", FLUX_NAME).map(|name| format!("the Flux Kustomization {name}")))
         .or_else(|| {
@@ -64,11 +69,21 @@ fn argo_application<'a>(tracking: &'a str, id: &ObjectId) -> Option<&'a str> {
 
 /// The merge patch that makes toposync heir to the tools that applied an object before, and
 /// removes their marks. It holds only for this very version of the object.
-pub fn takeover_patch(object: &Value) -> Option<Value> {
+pub fn takeover_patch(object: &Value, desired: &Value) -> Option<Value> {
     let mut patch = json!({});
-    if let Some(fields) = managed::folded(object, APPLIERS) {
+    if let Some(fields) = managed::folded(object, &appliers(desired)) {
         json::insert(&mut patch, "metadata", "managedFields", fields);
     }
+    without_marks(object, patch)
+}
+
+/// The merge patch that makes an object the app's, and changes nothing else about it.
+pub fn relabel_patch(object: &Value, app: &AppName) -> Value {
+    let patch = json!({"metadata": {"labels": {names::APP_LABEL: app}}});
+    without_marks(object, patch).unwrap_or_default()
+}
+
+fn without_marks(object: &Value, mut patch: Value) -> Option<Value> {
     for (place, key) in
         MARKS.iter().filter(|(place, key)| !object["metadata"][place][key].is_null())
     {
@@ -86,7 +101,7 @@ pub fn takeover_patch(object: &Value) -> Option<Value> {
 
 /// The fields that an earlier tool set, that `desired` lacks, and that a takeover removes.
 pub fn lost_in_takeover(object: &Value, desired: &Value) -> Vec<String> {
-    let mut lost = managed::lost_by_folding(object, APPLIERS, desired);
+    let mut lost = managed::lost_by_folding(object, &appliers(desired), desired);
     lost.retain(|path| !MARKS.iter().any(|(_, key)| path.ends_with(key)));
     lost
 }

@@ -9,6 +9,7 @@ mod id;
 pub mod mask;
 pub mod normalize;
 mod pattern;
+pub mod policy;
 pub mod read;
 mod scalar;
 pub mod selector;
@@ -19,7 +20,7 @@ mod yaml;
 use serde_json::Value;
 
 pub use id::{GroupKind, ObjectId};
-pub use pattern::Pattern;
+pub use pattern::{Pattern, wildcard};
 pub use yaml::Budget;
 
 use crate::json::Fields;

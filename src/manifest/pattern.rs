@@ -28,7 +28,8 @@ impl Pattern {
     }
 }
 
-fn wildcard(pattern: &str, text: &str) -> bool {
+/// Whether `text` fits a pattern in which `*` stands for any text.
+pub fn wildcard(pattern: &str, text: &str) -> bool {
     let Some((head, tail)) = pattern.split_once('*') else { return pattern == text };
     let (middle, last) = tail.rsplit_once('*').unwrap_or(("", tail));
     let inner = text.strip_prefix(head).and_then(|text| text.strip_suffix(last));

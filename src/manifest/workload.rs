@@ -37,6 +37,23 @@ pub fn has_finished(live: &Manifest) -> bool {
     }
 }
 
+/// Whether a live Job or Pod has a container that runs, as opposed to one that cannot start.
+pub fn is_at_work(live: &Manifest) -> bool {
+    match live.id.kind.built_in() {
+        Some("Job") => {
+            !has_finished(live) && live.body.int("status.ready").is_some_and(|pods| pods > 0)
+        }
+        Some("Pod") => {
+            let statuses = ["status.initContainerStatuses", "status.containerStatuses"];
+            let containers: Vec<_> = statuses.iter().flat_map(|it| live.body.items(it)).collect();
+            let runs = containers.iter().any(|one| !one.at("state.running").is_null());
+            !has_finished(live)
+                && (runs || (containers.is_empty() && live.body.at("status.phase") == "Running"))
+        }
+        _ => false,
+    }
+}
+
 /// The account that an object's pods run as.
 pub fn account(manifest: &Manifest) -> Option<ObjectId> {
     let pod = pod_template(manifest)?;

@@ -2,13 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use super::removal::consent::Consent;
 use super::{Step, hooks};
 use crate::inventory::{Entry, JobOutcome};
 use crate::json::Fields;
-use crate::live::{Digest, Live, Presence};
-use crate::manifest::{Manifest, ObjectId};
-use crate::names::AppName;
+use crate::live::{Live, Presence};
+use crate::manifest::policy::ApplyPolicy;
+use crate::manifest::{Manifest, ObjectId, normalize};
+use crate::names::{self, AppName};
 use crate::problem::Problem;
+use crate::rules::{Rules, Variables};
+use crate::text::some_of;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -26,13 +30,13 @@ pub enum Action {
     DecideLater,
     /// A Job that ran with this content and that its time to live removed.
     Expired,
-    /// A hook that is not due, or has run.
+    /// A hook that is not due or has run, or an object that its annotations leave to others.
     Skip,
     /// A hook whose last run is deleted first. With `adopts`, that was not this app's.
     Rerun {
         adopts: bool,
     },
-    /// Someone else manages it.
+    /// Someone else manages it, or has put values into it that would be lost.
     Refuse(Problem),
     /// It cannot be applied.
     Reject(Problem),
@@ -44,18 +48,26 @@ impl Action {
     }
 }
 
-/// Whether an object is a Job that removes itself some time after it ends.
-pub fn expires(manifest: &Manifest) -> bool {
-    manifest.id.kind.is("Job") && manifest.body.int("spec.ttlSecondsAfterFinished").is_some()
-}
-
 impl JobOutcome {
-    pub fn of(job: &Live) -> Option<Self> {
-        let outcomes = [("Complete", Self::Complete), ("Failed", Self::Failed)];
-        outcomes
-            .into_iter()
-            .find(|(condition, _)| job.body().condition_holds(condition))
-            .map(|(_, outcome)| outcome)
+    /// How an object of a kind that runs to completion has ended, if it has.
+    pub fn of(live: &Live, rules: &Rules) -> Option<Self> {
+        let (kind, body) = (&live.id().kind, live.body());
+        let outcomes = match (kind.built_in(), rules.readiness(kind)) {
+            (Some("Job"), _) => [body.condition_holds("Complete"), body.condition_holds("Failed")],
+            (Some("Pod"), _) => {
+                ["Succeeded", "Failed"].map(|phase| body.at("status.phase") == phase)
+            }
+            (_, readiness) => {
+                let (readiness, variables) = (readiness?, Variables::new(body));
+                [Some(&readiness.ready), readiness.failed.as_ref()]
+                    .map(|end| end.is_some_and(|end| end.holds(&variables)))
+            }
+        };
+        match outcomes {
+            [true, _] => Some(Self::Complete),
+            [_, true] => Some(Self::Failed),
+            _ => None,
+        }
     }
 }
 
@@ -64,6 +76,7 @@ pub struct Decider<'a> {
     pub app: &'a AppName,
     /// Take over objects that others manage.
     pub adopt: bool,
+    pub consent: &'a Consent,
 }
 
 impl Decider<'_> {
@@ -74,11 +87,31 @@ impl Decider<'_> {
         recorded: &BTreeMap<ObjectId, Entry>,
         presence: &Presence,
     ) -> Action {
-        let action = self.decide_plainly(desired, step.digest, recorded, presence);
-        let this_round =
-            recorded.get(&desired.id).filter(|entry| entry.digest == Some(step.digest));
+        let entry = recorded.get(&desired.id);
+        let action = self.decide_plainly(desired, step, recorded, presence);
+        let live = presence.live();
+        let action = match (presence.policy(desired), action) {
+            (ApplyPolicy::Enforce, action) => action,
+            (_, Action::DecideLater) => return Action::DecideLater,
+            (_, Action::Keep | Action::Update | Action::Repair) => return Action::Keep,
+            (ApplyPolicy::Ignore, _) => return Action::Skip,
+            // Without --adopt, an object that someone else made stays theirs.
+            (_, Action::Adopt | Action::Refuse(_)) => {
+                let is_ours = live.is_some_and(|live| {
+                    live.is_handed_to(self.app) || live.app.as_deref() == Some(self.app.as_str())
+                });
+                return if self.adopt || is_ours { Action::Adopt } else { Action::Skip };
+            }
+            (_, action) => action,
+        };
+        if let Some(hold) = live.and_then(|live| self.overwrite(&action, desired, entry, live)) {
+            return Action::Refuse(hold);
+        }
         let action = match &step.hook {
-            Some(hook) => hooks::adjust(action, hook, desired, this_round),
+            Some(hook) => {
+                let this_round = entry.filter(|entry| entry.digest == Some(step.digest));
+                hooks::adjust(action, hook, step.runs_to_completion, this_round)
+            }
             None => action,
         };
         if action == Action::Repair && step.tolerates_drift { Action::Keep } else { action }
@@ -87,13 +120,13 @@ impl Decider<'_> {
     fn decide_plainly(
         &self,
         desired: &Manifest,
-        digest: Digest,
+        step: &Step,
         recorded: &BTreeMap<ObjectId, Entry>,
         presence: &Presence,
     ) -> Action {
         let entry = recorded.get(&desired.id);
-        let unchanged = entry.filter(|entry| entry.digest == Some(digest) && !entry.pending);
-        let ran = unchanged.is_some() && expires(desired);
+        let unchanged = entry.filter(|entry| entry.digest == Some(step.digest) && !entry.pending);
+        let ran = unchanged.is_some() && step.expires;
         let live = match presence {
             Presence::Unknown(_) => return Action::DecideLater,
             Presence::Absent => {
@@ -118,11 +151,18 @@ impl Decider<'_> {
             })
         };
         if let Some(owner) = live.other_manager(self.app).or_else(namesake) {
-            let remedy = "remove it there without deleting it, then sync with --adopt";
-            let refusal = || {
-                Problem::new(format!("is managed by {owner}")).about(desired).with_remedy(remedy)
+            if self.adopt || live.is_handed_to(self.app) {
+                return Action::Adopt;
+            }
+            let remedy = match live.other_app(self.app) {
+                Some(other) => format!(
+                    "{other} hands it over once it leaves that app's source; \
+                     to take it now, sync with --adopt"
+                ),
+                None => "remove it there without deleting it, then sync with --adopt".into(),
             };
-            return if self.adopt { Action::Adopt } else { Action::Refuse(refusal()) };
+            let refusal = Problem::new(format!("is managed by {owner}"));
+            return Action::Refuse(refusal.about(desired).with_remedy(remedy));
         }
         match unchanged {
             _ if !entry.is_some_and(|entry| entry.proves(live, self.app)) => Action::Adopt,
@@ -130,5 +170,41 @@ impl Decider<'_> {
             Some(_) => Action::Repair,
             None => Action::Update,
         }
+    }
+
+    /// The hold on a write that would cost a Secret values that someone else put there. A key that
+    /// toposync applied before is not among them: changing that by hand is drift.
+    fn overwrite(
+        &self,
+        action: &Action,
+        desired: &Manifest,
+        entry: Option<&Entry>,
+        live: &Live,
+    ) -> Option<Problem> {
+        if self.adopt || live.secret_keys.names().next().is_none() {
+            return None;
+        }
+        let sent = normalize::as_sent(desired, &[]);
+        let mut lost: Vec<&str> = live.secret_keys.overwritten_by(&sent).collect();
+        match (action, entry) {
+            (Action::Adopt, _) => lost.extend(live.secret_keys.dropped_in_takeover(&sent)),
+            (Action::Update, Some(Entry { keys: Some(applied), .. })) => {
+                lost.retain(|key| !applied.iter().any(|one| one == key))
+            }
+            // The keys are not on record, and none of those that were applied has been touched.
+            (Action::Update, Some(entry)) if entry.fingerprint == Some(live.fingerprint) => {}
+            _ => return None,
+        }
+        if lost.is_empty() {
+            return None;
+        }
+        lost.sort_unstable();
+        let loss = Problem::new(format!(
+            "applying it loses the values of {}, which toposync did not write; \
+             to keep them, annotate the manifest with `{}: never`",
+            some_of(lost.iter().map(|key| format!("`{key}`")), 5),
+            names::UPDATE
+        ));
+        self.consent.to_overwrite(live.object(), loss.about(desired))
     }
 }

@@ -3,17 +3,14 @@
 use super::Action;
 use crate::inventory::{Entry, Inventory, JobOutcome, Round};
 use crate::live::Digest;
-use crate::manifest::Manifest;
 use crate::manifest::hook::{Hook, Occasion};
 
-/// Whether an object does its work once and ends, so that running it again takes a new one.
-pub fn runs_to_completion(manifest: &Manifest) -> bool {
-    manifest.id.kind.is("Job") || manifest.id.kind.is("Pod")
-}
+/// More commits than this do not arrive during one run of a hook.
+const MOST_ROUNDS_BACK: usize = 100;
 
-/// Whether a hook is meant to stay once its round is over.
-pub fn lasts(hook: &Hook, manifest: &Manifest) -> bool {
-    !runs_to_completion(manifest) && !hook.delete_on_success
+/// Whether a hook is meant to stay once its round is over. `ends` is whether it runs to completion.
+pub fn lasts(hook: &Hook, ends: bool) -> bool {
+    !ends && !hook.delete_on_success
 }
 
 /// An install until one has finished. With `is_installed`, someone else has done that.
@@ -47,21 +44,27 @@ pub fn round(inventory: &Inventory, content: Digest, occasion: Occasion) -> Roun
     }
 }
 
+/// A hook's digest differs from round to round, so that it counts as changed in each.
+pub(super) fn digest_in_round(digest: Digest, round: u64) -> Digest {
+    Digest::of(format!("{digest} {round}"))
+}
+
+/// Whether `entry` is of an earlier round's run of this very manifest.
+pub(super) fn ran_unchanged(digest: Digest, entry: &Entry, round: &Round) -> bool {
+    let mut earlier = (1..round.number).rev().take(MOST_ROUNDS_BACK);
+    earlier.any(|number| entry.digest == Some(digest_in_round(digest, number)))
+}
+
 /// Whether a hook takes part in this run. Once its round is over, only one that is meant to last
 /// does, to be kept from drifting. Such a hook is also made again on any occasion if it is `lost`.
-pub fn takes_part(hook: &Hook, manifest: &Manifest, round: &Round, lost: bool) -> bool {
-    let lasts = lasts(hook, manifest);
+pub fn takes_part(hook: &Hook, ends: bool, round: &Round, lost: bool) -> bool {
+    let lasts = lasts(hook, ends);
     (hook.runs_on(round.occasion) && (!round.finished || lasts)) || (lasts && lost)
 }
 
 /// What the action for a plain object becomes for a hook. `entry` is its record from this round.
-pub(super) fn adjust(
-    action: Action,
-    hook: &Hook,
-    manifest: &Manifest,
-    entry: Option<&Entry>,
-) -> Action {
-    let (ends, outcome) = (runs_to_completion(manifest), entry.and_then(|entry| entry.outcome));
+pub(super) fn adjust(action: Action, hook: &Hook, ends: bool, entry: Option<&Entry>) -> Action {
+    let outcome = entry.and_then(|entry| entry.outcome);
     match action {
         Action::Create | Action::Expired if ends && outcome == Some(JobOutcome::Complete) => {
             Action::Skip
@@ -79,11 +82,9 @@ pub(super) fn adjust(
 
 /// Whether a hook's deletion policy asks for it to go now. What supports other hooks stays until
 /// all are through.
-pub fn is_spent(hook: &Hook, manifest: &Manifest, entry: &Entry, round_is_over: bool) -> bool {
+pub fn is_spent(hook: &Hook, ends: bool, entry: &Entry, round_is_over: bool) -> bool {
     match entry.outcome {
-        Some(JobOutcome::Complete) => {
-            hook.delete_on_success && (round_is_over || runs_to_completion(manifest))
-        }
+        Some(JobOutcome::Complete) => hook.delete_on_success && (round_is_over || ends),
         Some(JobOutcome::Failed) => hook.delete_on_failure,
         None => false,
     }

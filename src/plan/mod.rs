@@ -3,13 +3,16 @@
 mod action;
 pub mod hooks;
 pub mod kinds;
+pub mod prunes;
+pub mod record;
 pub mod removal;
+pub mod update;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 
-pub use action::{Action, Decider, expires};
+pub use action::{Action, Decider};
 
 use crate::app::App;
 use crate::graph::{Graph, Node};
@@ -17,6 +20,7 @@ use crate::inventory::{Inventory, Round};
 use crate::json;
 use crate::live::{Digest, Presence};
 use crate::manifest::hook::{Hook, Occasion};
+use crate::manifest::policy::ApplyPolicy;
 use crate::manifest::{Manifest, ObjectId, catalog, defects, normalize};
 use crate::names::AppName;
 use crate::problem::Problem;
@@ -51,6 +55,13 @@ pub struct Step {
     pub hook: Option<Hook>,
     /// Changes that others have made to it are left as they are.
     pub tolerates_drift: bool,
+    pub policy: ApplyPolicy,
+    /// It does its work once and ends.
+    pub runs_to_completion: bool,
+    /// And it then removes itself.
+    pub expires: bool,
+    /// A hook whose last run had the same manifest.
+    pub ran_unchanged: bool,
 }
 
 pub struct Plan {
@@ -68,10 +79,26 @@ pub fn body(app: &App, name: &AppName, manifest: &Manifest, ceded: &BTreeSet<Str
     body
 }
 
+/// A warning for each object that Git has changed, and that an annotation keeps as it is.
+fn left_alone(app: &App, steps: &[Step], inventory: &Inventory) -> Vec<Problem> {
+    let warning = |(manifest, step): (&Manifest, &Step)| {
+        let applied = inventory.objects.get(&manifest.id)?.digest;
+        let why = match step.policy {
+            ApplyPolicy::Enforce => return None,
+            ApplyPolicy::CreateOnly => "it is marked to be created once",
+            ApplyPolicy::Ignore => "it is marked to be ignored",
+        };
+        let message = format!("its manifest has changed, and is not applied: {why}");
+        (step.action == Action::Keep && step.hook.is_none() && applied != Some(step.digest))
+            .then(|| Problem::new(message).about(manifest))
+    };
+    app.manifests.iter().zip(steps).filter_map(warning).collect()
+}
+
 impl Plan {
     pub fn new(
         app: &App,
-        graph: Graph,
+        mut graph: Graph,
         inventory: &Inventory,
         observed: &Observed,
         decider: Decider<'_>,
@@ -103,6 +130,10 @@ impl Plan {
                 ceded,
                 hook: Hook::of(&manifest.body),
                 tolerates_drift,
+                policy: observed.presence(&manifest.id).policy(manifest),
+                runs_to_completion: app.rules.runs_to_completion(&manifest.id.kind),
+                expires: app.rules.expires(manifest),
+                ran_unchanged: false,
             }
         };
         let mut steps: Vec<Step> = app.manifests.iter().enumerate().map(step).collect();
@@ -121,12 +152,14 @@ impl Plan {
             if let (Some(hook), Some(round)) = (&step.hook, &round) {
                 let lost = inventory.objects.contains_key(id)
                     && matches!(observed.presence(id), Presence::Absent);
-                if !hooks::takes_part(hook, manifest, round, lost) {
+                if !hooks::takes_part(hook, step.runs_to_completion, round, lost) {
                     step.hook = None;
                     continue;
                 }
-                // So a hook counts as changed in each new round.
-                step.digest = Digest::of(format!("{} {}", step.digest, round.number));
+                let entry = inventory.objects.get(id);
+                step.ran_unchanged =
+                    entry.is_some_and(|entry| hooks::ran_unchanged(step.digest, entry, round));
+                step.digest = hooks::digest_in_round(step.digest, round.number);
             }
             step.action = if let Some(defect) = defects::repeated_entry(manifest) {
                 Action::Reject(defect)
@@ -151,6 +184,7 @@ impl Plan {
                 decider.decide(manifest, step, &inventory.objects, observed.presence(id))
             };
         }
+        graph.warnings.extend(left_alone(app, &steps, inventory));
         Self { graph, steps, round }
     }
 
@@ -158,7 +192,7 @@ impl Plan {
     pub fn writes(&self, app: &App, inventory: &Inventory) -> bool {
         let unrecorded_job = |(manifest, step): (&Manifest, &Step)| {
             step.action == Action::Keep
-                && expires(manifest)
+                && step.expires
                 && inventory.objects.get(&manifest.id).is_some_and(|entry| entry.outcome.is_none())
         };
         self.steps.iter().any(|step| step.action.may_write())
@@ -166,14 +200,22 @@ impl Plan {
             || app.manifests.iter().zip(&self.steps).any(unrecorded_job)
     }
 
+    /// Whether the source asks for something that the inventory does not have as applied.
+    pub fn is_change(&self, node: usize, app: &App, inventory: &Inventory) -> bool {
+        self.steps.get(node).is_some_and(|step| {
+            let applied =
+                inventory.objects.get(&app.manifests[node].id).and_then(|entry| entry.digest);
+            !matches!(step.action, Action::Keep | Action::Skip | Action::Expired)
+                && applied != Some(step.digest)
+        })
+    }
+
     /// The objects that the source has changed, and that wait for no other such. Hooks aside.
     pub fn first_changes(&self, app: &App, inventory: &Inventory) -> Vec<usize> {
         let is_change = |node: usize| {
-            self.steps.get(node).is_some_and(|step| {
-                let applied =
-                    inventory.objects.get(&app.manifests[node].id).and_then(|entry| entry.digest);
-                step.hook.is_none() && step.action.may_write() && applied != Some(step.digest)
-            })
+            self.is_change(node, app, inventory)
+                && !self.is_hook(node)
+                && self.steps[node].action.may_write()
         };
         let mut follows = vec![false; self.graph.nodes.len()];
         let mut order = self.graph.order();

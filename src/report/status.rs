@@ -43,6 +43,7 @@ fn tally(status: &AppStatus) -> String {
     match status.state {
         AppState::Active if status.suspended => format!("suspended, {objects}"),
         AppState::Active if !status.held.is_empty() => format!("deletions held, {objects}"),
+        AppState::Active if !status.pending.is_empty() => format!("prunes pending, {objects}"),
         AppState::Active => objects,
         AppState::Deleting => format!("teardown unfinished, {objects}"),
         AppState::Deleted => format!("deleted, {objects}"),
@@ -79,6 +80,10 @@ pub fn detail(status: &AppStatus) -> String {
     let mut objects: Vec<_> = status.objects.iter().collect();
     objects.sort_by_key(|object| std::cmp::Reverse(object.state));
     let mut lines: Vec<_> = objects.into_iter().map(|object| line(object, "")).collect();
+    lines.extend(status.pending.iter().map(|prune| {
+        let text = one_line(&format!("{}: {}", prune.object, prune.reason));
+        format!("{:<11} {text}", style("pending").yellow())
+    }));
     lines.extend(status.held.iter().map(|hold| {
         format!(
             "{:<11} {}",

@@ -131,6 +131,7 @@ fn texts(value: &cel::Value) -> Vec<String> {
 /// What an expression can see. The objects are converted only if one is evaluated.
 pub struct Variables<'a> {
     object: Subject<'a>,
+    old: Option<&'a Manifest>,
     linked: &'a [(&'a str, &'a Manifest)],
     context: OnceCell<Context<'static, 'static>>,
 }
@@ -144,11 +145,16 @@ enum Subject<'a> {
 impl<'a> Variables<'a> {
     /// For an object as the cluster has it.
     pub fn new(object: &'a Value) -> Self {
-        Self { object: Subject::Live(object), linked: &[], context: OnceCell::new() }
+        Self { object: Subject::Live(object), old: None, linked: &[], context: OnceCell::new() }
     }
 
     pub fn of(object: &'a Manifest, linked: &'a [(&'a str, &'a Manifest)]) -> Self {
-        Self { object: Subject::Placed(object), linked, context: OnceCell::new() }
+        Self { object: Subject::Placed(object), old: None, linked, context: OnceCell::new() }
+    }
+
+    /// For an update, which sees the object before it as `oldSelf`.
+    pub fn of_update(old: &'a Manifest, new: &'a Manifest) -> Self {
+        Self { old: Some(old), ..Self::of(new, &[]) }
     }
 
     /// Whether a rule's condition, if it has one, is met.
@@ -181,6 +187,7 @@ impl<'a> Variables<'a> {
                 .is_some_and(|seen| Some(seen) >= object.int("metadata.generation"));
             let mut context = Context::with_env(ENVIRONMENT.clone());
             context.add_variable_from_value("self", own);
+            context.add_variable_from_value("oldSelf", self.old.map_or(cel::Value::Null, placed));
             context.add_variable_from_value("target", cel::Value::Null);
             context.add_variable_from_value("linked", map(linked));
             context.add_variable_from_value("conditions", map(conditions));

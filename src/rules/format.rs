@@ -46,6 +46,33 @@ pub struct Entry {
     #[serde(default)]
     pub skip_wait: Vec<SkipWait>,
     pub holds_data: Option<HoldsData>,
+    #[serde(default)]
+    pub safe_to_prune: bool,
+    #[serde(default)]
+    pub update_loses_data: Vec<UpdateLosesData>,
+}
+
+impl Entry {
+    /// What the entry says about deleting its kinds.
+    pub(super) fn deletion(&self) -> Result<Option<Deletion>, Fault> {
+        match (&self.holds_data, self.safe_to_prune) {
+            (Some(_), true) => Err(Fault::Idle { field: "safeToPrune", beside: "holdsData" }),
+            (Some(data), false) => Ok(Some(Deletion::LosesData(data.clone()))),
+            (None, true) => Ok(Some(Deletion::Safe)),
+            (None, false) => Ok(None),
+        }
+    }
+
+    /// Whether it says nothing else, as an entry with wildcards must.
+    pub(super) fn is_only_about_deletion(&self) -> bool {
+        self.scope.is_none()
+            && self.references.is_empty()
+            && self.products.is_empty()
+            && self.owns.is_empty()
+            && self.readiness.is_none()
+            && self.skip_wait.is_empty()
+            && self.update_loses_data.is_empty()
+    }
 }
 
 /// What one object needs of another.
@@ -207,6 +234,11 @@ pub struct Readiness {
     /// An object that stays without a status for the grace period counts as ready.
     #[serde(default)]
     pub status_optional: bool,
+    /// It does its work once and ends, as a Job does.
+    #[serde(default)]
+    pub runs_to_completion: bool,
+    /// It removes itself some time after it has ended.
+    pub expires: Option<Expr>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -223,8 +255,23 @@ pub struct HoldsData {
     pub unless: Option<Expr>,
 }
 
+#[derive(Clone, Debug)]
+pub enum Deletion {
+    LosesData(HoldsData),
+    Safe,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct UpdateLosesData {
+    pub when: Expr,
+    pub what: String,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
+    #[error("a rule with `*` in its group or kinds takes only `holdsData` or `safeToPrune`")]
+    Wildcard,
     #[error("a reference needs `to`, and either `path` or `names`")]
     Incomplete,
     #[error("`{field}` has no effect beside `{beside}`")]
@@ -297,9 +344,11 @@ impl Pack {
                     Some(&readiness.ready),
                     readiness.failed.as_ref(),
                     readiness.message.as_ref(),
+                    readiness.expires.as_ref(),
                 ]);
             }
             all.extend(entry.skip_wait.iter().map(|skip| Some(&skip.when)));
+            all.extend(entry.update_loses_data.iter().map(|loss| Some(&loss.when)));
             all.push(entry.holds_data.as_ref().and_then(|data| data.unless.as_ref()));
         }
         all.into_iter().flatten().collect()

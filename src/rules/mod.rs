@@ -1,6 +1,9 @@
 //! Rule packs: what a kind refers to, what it makes, when it is ready and what data it holds.
 
 mod bounds;
+mod data;
+#[cfg(test)]
+mod data_tests;
 mod expr;
 pub mod format;
 mod meter;
@@ -14,6 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use expr::{Expr, Variables};
 use format::{Allowance, Pack, Product, Readiness, Reference, SkipWait};
 
+use crate::json::Fields;
 use crate::manifest::catalog::Scope;
 use crate::manifest::{GroupKind, Manifest, ObjectId, Pattern};
 use crate::own_file;
@@ -22,16 +26,50 @@ use crate::source::Trust;
 
 const BUILT_IN: &[&str] = &[
     include_str!("packs/kubernetes.yaml"),
+    include_str!("packs/argo-cd.yaml"),
     include_str!("packs/argo-workflows.yaml"),
+    include_str!("packs/autoscaling.yaml"),
+    include_str!("packs/aws.yaml"),
+    include_str!("packs/azure-service-operator.yaml"),
     include_str!("packs/cert-manager.yaml"),
+    include_str!("packs/clickhouse.yaml"),
     include_str!("packs/cloudnative-pg.yaml"),
+    include_str!("packs/cluster-api.yaml"),
+    include_str!("packs/config-connector.yaml"),
+    include_str!("packs/crossplane.yaml"),
+    include_str!("packs/crunchy-postgres.yaml"),
+    include_str!("packs/elastic.yaml"),
     include_str!("packs/external-secrets.yaml"),
+    include_str!("packs/flux.yaml"),
     include_str!("packs/gateway-api.yaml"),
+    include_str!("packs/grafana.yaml"),
+    include_str!("packs/hcp-terraform.yaml"),
+    include_str!("packs/k3s.yaml"),
+    include_str!("packs/knative.yaml"),
+    include_str!("packs/kubevirt.yaml"),
+    include_str!("packs/longhorn.yaml"),
+    include_str!("packs/mariadb.yaml"),
+    include_str!("packs/minio.yaml"),
+    include_str!("packs/mongodb.yaml"),
+    include_str!("packs/networking.yaml"),
     include_str!("packs/nifikop.yaml"),
+    include_str!("packs/opensearch.yaml"),
+    include_str!("packs/percona.yaml"),
+    include_str!("packs/policy.yaml"),
     include_str!("packs/prometheus-operator.yaml"),
+    include_str!("packs/rabbitmq.yaml"),
+    include_str!("packs/redis.yaml"),
+    include_str!("packs/rollouts.yaml"),
+    include_str!("packs/rook.yaml"),
     include_str!("packs/sealed-secrets.yaml"),
+    include_str!("packs/secret-stores.yaml"),
+    include_str!("packs/spark.yaml"),
     include_str!("packs/strimzi.yaml"),
+    include_str!("packs/tekton.yaml"),
+    include_str!("packs/telemetry.yaml"),
     include_str!("packs/toposync.yaml"),
+    include_str!("packs/velero.yaml"),
+    include_str!("packs/zalando-postgres.yaml"),
 ];
 
 /// The rules of every app that has no packs of its own.
@@ -64,7 +102,7 @@ pub struct KindRules {
     pub owns: Vec<GroupKind>,
     pub readiness: Option<Readiness>,
     pub skip_wait: Vec<SkipWait>,
-    holds_data: Option<format::HoldsData>,
+    update_loses_data: Vec<format::UpdateLosesData>,
 }
 
 #[derive(Debug, Default)]
@@ -73,6 +111,7 @@ pub struct Rules {
     /// Annotations that ask an injector to fill in a CA bundle.
     pub ca_injectors: Vec<String>,
     ambient: Vec<Pattern>,
+    deletions: data::Deletions,
 }
 
 impl Rules {
@@ -129,7 +168,8 @@ impl Rules {
         }
         let mut rules = Self::default();
         for (file, pack) in packs {
-            if let Err(fault) = rules.add(pack, &fragments, &mut Allowance(allowance)) {
+            let is_own = own_files.contains_key(&pack.name);
+            if let Err(fault) = rules.add(pack, is_own, &fragments, &mut Allowance(allowance)) {
                 problems.push(
                     Problem::new(fault.to_string()).at(file).with_remedy("see docs/rule-packs.md"),
                 );
@@ -141,6 +181,7 @@ impl Rules {
     fn add(
         &mut self,
         pack: Pack,
+        is_own: bool,
         fragments: &BTreeMap<String, Vec<Reference>>,
         allowance: &mut Allowance,
     ) -> Result<(), format::Fault> {
@@ -150,12 +191,25 @@ impl Rules {
         for entry in pack.rules {
             let references =
                 format::expand(&entry.references, fragments, MAX_INCLUDE_DEPTH, allowance)?;
+            let deletion = entry.deletion()?;
             for kind in &entry.kinds {
+                let kind = GroupKind::new(&entry.group, kind);
+                if let Some(deletion) = &deletion {
+                    allowance.spend(1)?;
+                    self.deletions.add(&kind, deletion.clone(), is_own);
+                }
+                if data::has_wildcard(&kind) {
+                    if !entry.is_only_about_deletion() {
+                        return Err(format::Fault::Wildcard);
+                    }
+                    continue;
+                }
+                allowance.spend(entry.update_loses_data.len())?;
                 for reference in &references {
                     allowance.spend(reference.weight())?;
                 }
                 allowance.spend(entry.products.len() + entry.owns.len() + entry.skip_wait.len())?;
-                let rules = self.kinds.entry(GroupKind::new(&entry.group, kind)).or_default();
+                let rules = self.kinds.entry(kind).or_default();
                 rules.references.extend(
                     references
                         .iter()
@@ -171,7 +225,7 @@ impl Rules {
                 rules.skip_wait.extend(entry.skip_wait.iter().cloned());
                 rules.scope = entry.scope.or(rules.scope);
                 rules.readiness = entry.readiness.clone().or(rules.readiness.take());
-                rules.holds_data = entry.holds_data.clone().or(rules.holds_data.take());
+                rules.update_loses_data.extend(entry.update_loses_data.iter().cloned());
             }
         }
         Ok(())
@@ -185,20 +239,22 @@ impl Rules {
         self.of(kind)?.readiness.as_ref()
     }
 
-    pub fn data_kinds(&self) -> Vec<&GroupKind> {
-        self.kinds
-            .iter()
-            .filter(|(_, rules)| rules.holds_data.is_some())
-            .map(|(kind, _)| kind)
-            .collect()
+    /// Whether objects of a kind do their work once and end, so that running one again takes a
+    /// new one.
+    pub fn runs_to_completion(&self, kind: &GroupKind) -> bool {
+        kind.is("Job")
+            || kind.is("Pod")
+            || self.readiness(kind).is_some_and(|readiness| readiness.runs_to_completion)
     }
 
-    /// What is lost with an object, if it holds data.
-    pub fn data_in(&self, object: &Manifest) -> Option<&str> {
-        let data = self.of(&object.id.kind)?.holds_data.as_ref()?;
-        let exempt =
-            data.unless.as_ref().is_some_and(|unless| unless.holds(&Variables::of(object, &[])));
-        (!exempt).then_some(&data.what)
+    /// Whether an object removes itself some time after it has ended.
+    pub fn expires(&self, object: &Manifest) -> bool {
+        if object.id.kind.is("Job") {
+            return object.body.int("spec.ttlSecondsAfterFinished").is_some();
+        }
+        self.readiness(&object.id.kind)
+            .and_then(|readiness| readiness.expires.as_ref())
+            .is_some_and(|expires| expires.holds(&Variables::of(object, &[])))
     }
 
     /// Whether an object is one that turns up in namespaces by itself, and is nobody's loss.

@@ -1,5 +1,6 @@
 //! The `toposync` binary, run as users run it. Whatever needs a cluster gets a real control plane.
 
+mod accidents;
 mod actions;
 mod admission;
 mod agent;

@@ -10,7 +10,7 @@ use kube::runtime::watcher::Event;
 use serde_json::json;
 
 use super::dependencies::{self, Relations};
-use super::resource::{DeletionPolicy, FINALIZER, SyncResource, resource};
+use super::resource::{DeletionPolicy, SyncResource, resource};
 use super::workers::{Decision, Workers, key};
 use super::{Trigger, reference, spec, status};
 use crate::agent::Term;
@@ -20,6 +20,7 @@ use crate::agent::report::{Item, Items, Report, Verdict};
 use crate::cluster::{ApiError, Resource};
 use crate::json::Fields;
 use crate::manifest::ObjectId;
+use crate::names::TEARDOWN_FINALIZER as FINALIZER;
 use crate::problem::Problem;
 use crate::text::some_of;
 

@@ -8,7 +8,6 @@ use crate::agent::report::Item;
 use crate::cluster::Resource;
 use crate::manifest::{GroupKind, ObjectId};
 
-pub const FINALIZER: &str = "toposync.dev/teardown";
 /// Any new value starts a fetch and a run.
 pub const REQUESTED_AT: &str = "toposync.dev/requested-at";
 

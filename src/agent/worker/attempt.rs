@@ -16,7 +16,7 @@ use crate::agent::{Orders, Term};
 use crate::app::App;
 use crate::engine::event::{Change, Event, Outcome, Standing, Summary};
 use crate::engine::witness::Sign;
-use crate::engine::{self, Halt, Session, SyncOptions, TeardownOptions};
+use crate::engine::{self, Halt, PruneDelay, Session, SyncOptions, TeardownOptions};
 use crate::inventory::control::{self, Control, Updated};
 use crate::inventory::{Home, Store, StoreError};
 use crate::live::Digest;
@@ -53,6 +53,7 @@ pub struct Attempt {
     pub work: Work,
     /// The objects whose drift is left for now.
     pub contested: HashSet<ObjectId>,
+    pub prune_delay: PruneDelay,
     pub interrupt: watch::Receiver<bool>,
     pub messages: UnboundedSender<Message>,
 }
@@ -213,6 +214,7 @@ impl Attempt {
             let options = SyncOptions {
                 wait: policy.wait,
                 prune: self.work.prunes(&self.orders),
+                prune_delay: self.prune_delay,
                 adopt: policy.adopt,
                 consent,
             };

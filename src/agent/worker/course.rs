@@ -220,6 +220,7 @@ impl Course {
             Outcome::TimedOut => Some(FIRST_RETRY),
             _ => Some(doubling(FIRST_RETRY, turn.failures + 1, latest)),
         };
+        let retry = retry.map(|pause| summary.prune_due_in.map_or(pause, |due| due.min(pause)));
         turn.failures = if finished { 0 } else { turn.failures + 1 };
         turn.due = turn.due.or(retry.map(|pause| now + pause));
         self.dormancy = None;

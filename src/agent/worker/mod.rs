@@ -22,15 +22,18 @@ pub use course::Prerequisite;
 
 use super::events::Tone;
 use super::journal::Journal;
+use super::peers::{self, Membership, Peers};
 use super::report::Report;
 use super::supply::{self, Delivery, Edition};
 use super::watches::Follower;
 use super::{Orders, Term, jittered};
+use crate::engine::PruneDelay;
 use crate::engine::event::{Change, Event, Outcome, Summary};
 use crate::engine::witness::Sign;
 use crate::manifest::ObjectId;
 use crate::names;
 use crate::problem::Problem;
+use crate::shared::locked;
 use attempt::{Attempt, End, Message, Work};
 use controls::Controls;
 use course::{Course, Dormancy};
@@ -56,6 +59,7 @@ struct Worker {
     fights: Fights,
     follower: Follower,
     controls: Controls,
+    peers: Membership,
     /// What the present run is repairing, and how each object had drifted.
     repairs: HashMap<ObjectId, String>,
     interrupt: watch::Sender<bool>,
@@ -81,11 +85,13 @@ pub fn start(
     if let Some(content) = orders.teardown {
         course.recall(Work::TearDown(content), now);
     }
+    let orders = Arc::new(orders);
     let worker = Worker {
+        peers: Peers::join(term, &orders),
         controls: Controls::new(&term.watches, &orders.home(&term.cluster)),
         follower: term.watches.follower(names::APP_LABEL),
         term: term.clone(),
-        orders: Arc::new(orders),
+        orders,
         journal,
         course,
         source: SourceState::default(),
@@ -160,6 +166,7 @@ impl Worker {
                         self.course.wake(Instant::now());
                     }
                 }
+                () = self.peers.handed_over() => self.course.wake(Instant::now()),
                 () = self.controls.changed() => {}
                 () = sleep_until(wake_at) => {}
                 changed = self.follower.changed() => changed.iter().for_each(|id| self.look_at(id)),
@@ -258,7 +265,22 @@ impl Worker {
         (self.interrupt, interrupt) = watch::channel(false);
         let (term, orders, messages) =
             (self.term.clone(), self.orders.clone(), self.messages.clone());
-        tokio::spawn(Attempt { term, orders, work, contested, interrupt, messages }.run());
+        let prune_delay = self.prune_delay();
+        tokio::spawn(
+            Attempt { term, orders, work, contested, prune_delay, interrupt, messages }.run(),
+        );
+    }
+
+    /// A commit is whole, and a directory may be caught while it is being rewritten.
+    fn prune_delay(&self) -> PruneDelay {
+        let recipe = &self.orders.recipe;
+        if recipe.flux.is_some() || recipe.source.is_git() {
+            PruneDelay::None
+        } else if self.source.invalid.is_empty() {
+            PruneDelay::For(self.term.agent.config.prune_delay)
+        } else {
+            PruneDelay::UntilSourceLoads
+        }
     }
 
     fn recalled(&mut self, result: Result<Option<Edition>, Problem>) {
@@ -273,11 +295,15 @@ impl Worker {
         match delivery {
             Delivery::Reach(trouble) => self.source.unreachable = trouble,
             Delivery::Invalid { revision, problems } => {
+                self.peers.loaded(revision.as_ref(), None);
                 self.journal.load_failed(revision.as_deref());
                 problems.iter().for_each(|problem| self.journal.once(problem));
                 (self.source.invalid, self.source.latest_revision) = (problems, revision);
             }
             Delivery::Loaded(edition) => {
+                let objects =
+                    locked(&edition.app).manifests.iter().map(|it| it.id.clone()).collect();
+                self.peers.loaded(edition.revision.as_ref(), Some(objects));
                 (self.source.invalid, self.source.latest_revision) =
                     (Vec::new(), edition.revision.clone());
                 self.course.deliver(Work::Sync(edition), Instant::now());
@@ -335,6 +361,17 @@ impl Worker {
                 self.interrupt.send_replace(true);
             }
             Sign::Tombstone(state) => run.dormancy = Some(Dormancy::Tombstone(state)),
+            Sign::Leaving { objects, mut reply } => {
+                let (term, orders) = (self.term.clone(), self.orders.clone());
+                let state = (run.work.content(), run.work.revision().cloned());
+                tokio::spawn(async move {
+                    tokio::select! {
+                        interest = peers::interest(&term, &orders, state, objects) => drop(reply.send(interest)),
+                        () = reply.closed() => {}
+                    }
+                });
+            }
+            Sign::HandedOver(app) => self.term.peers.wake(&app),
             // The hooks of a teardown are not there to stay.
             _ if self.orders.teardown.is_some() => {}
             Sign::Planned { drift, rules, late_binding_classes } => {

@@ -62,7 +62,9 @@ impl Run<'_, '_> {
 
     pub(super) async fn conclude(mut self, stop: Option<Outcome>) -> Applied {
         self.withdraw_unused_intent();
-        if self.result.replan {
+        self.note_what_prunes_wait_for();
+        if self.result.replan.is_some() {
+            (0..self.nodes.len()).for_each(|node| self.end_wait(node));
             return self.result;
         }
         if matches!(stop, Some(Outcome::TimedOut | Outcome::Failed)) {

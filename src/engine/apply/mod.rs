@@ -4,6 +4,8 @@
 
 mod ending;
 mod explain;
+mod guard;
+mod prunes;
 mod readiness;
 mod rehearse;
 mod replace;
@@ -51,12 +53,27 @@ pub struct Setup<'a> {
     /// `None` in a run that has nothing to write.
     pub lock: Option<&'a Lock>,
     pub wait: bool,
+    /// What each prune that this run may make way for is waiting for.
+    pub prunes: &'a [Vec<ObjectId>],
 }
 
+#[derive(Default)]
 pub struct Applied {
     pub summary: Summary,
-    /// A kind turned out to have another scope, so the plan has to be made again.
-    pub replan: bool,
+    pub replan: Option<Replan>,
+    /// The objects that some prune waits for, and that are not applied and ready.
+    pub unready: HashSet<ObjectId>,
+    /// An object that could not be read, and so may need whatever has left the source.
+    pub unreadable: Option<ObjectId>,
+}
+
+/// Why the applies stopped short, to go on under a new plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Replan {
+    /// A kind turned out to have another scope.
+    Rescoped,
+    /// The run is waiting for something that a prune does not wait for.
+    PruneIsDue,
 }
 
 #[derive(Debug, PartialEq)]
@@ -153,7 +170,13 @@ impl<'a, 'r> Run<'a, 'r> {
             let object = plan.object_of(index);
             let served = object
                 .and_then(|object| setup.served.resource_of(&setup.writer.app.manifests[object]));
-            let action = object.map_or(Action::Keep, |object| plan.steps[object].action.clone());
+            let action = match object.map(|object| &plan.steps[object]) {
+                // A hook or an operator may have made it by the time that its turn comes.
+                Some(step) if step.action == Action::Create && !step.policy.is_enforced() => {
+                    Action::DecideLater
+                }
+                step => step.map_or(Action::Keep, |step| step.action.clone()),
+            };
             nodes.push(Progress {
                 state: State::Blocked,
                 action,
@@ -180,7 +203,7 @@ impl<'a, 'r> Run<'a, 'r> {
             wind_down: None,
             checkpoint: false,
             warned: HashSet::new(),
-            result: Applied { summary: Summary::default(), replan: false },
+            result: Applied::default(),
         }
     }
 
@@ -194,7 +217,7 @@ impl<'a, 'r> Run<'a, 'r> {
                 self.start(node);
             }
             self.dispatch_writes();
-            if self.result.replan || (self.active == 0 && self.is_settled()) {
+            if self.result.replan.is_some() || (self.active == 0 && self.is_settled()) {
                 return None;
             }
             tokio::select! {
@@ -205,6 +228,9 @@ impl<'a, 'r> Run<'a, 'r> {
                     self.stop_waiting_for_stalled_operators();
                     if self.setup.lock.is_some_and(Lock::is_lost) || self.is_hopeless() {
                         return Some(Outcome::Failed);
+                    }
+                    if self.keeps_a_prune_waiting() {
+                        self.result.replan = Some(Replan::PruneIsDue);
                     }
                 }
                 outcome = &mut stopped => return Some(outcome),

@@ -103,7 +103,10 @@ impl Run<'_, '_> {
             .as_ref()
             .filter(|_| may_regress || matches!(verdict, Verdict::Wait(_)))
         {
-            match graph.nodes[node].is_written() {
+            // Only a watch by name tells an object that is deleted from one that lost its label.
+            let may_vanish = id.kind.built_in().is_none()
+                && self.setup.plan.steps.get(node).is_some_and(|step| step.expires);
+            match graph.nodes[node].is_written() && !may_vanish {
                 true => self.tracker.follow_own(resource, id),
                 false => self.tracker.follow_named(resource, id),
             }
@@ -140,7 +143,7 @@ impl Run<'_, '_> {
         };
         let hook = self.setup.plan.steps.get(node).and_then(|step| step.hook.as_ref());
         if let Some((hook, entry)) = hook.zip(self.store.inventory.objects.get_mut(id)) {
-            entry.lasts = plan::hooks::lasts(hook, &self.setup.writer.app.manifests[node]);
+            entry.lasts = plan::hooks::lasts(hook, self.setup.plan.steps[node].runs_to_completion);
             self.checkpoint |= entry.outcome.replace(outcome) != Some(outcome);
         }
     }
@@ -209,12 +212,16 @@ impl Run<'_, '_> {
         }
     }
 
-    /// A Job with a time to live is judged by its recorded end, since it may vanish at any moment.
+    /// A Job, or its like, with a time to live is judged by its recorded end, since it may vanish at any moment.
     fn judge_ended_job(&mut self, node: usize, id: &ObjectId) -> Option<Verdict> {
-        plan::expires(&self.setup.writer.app.manifests[node]).then_some(())?;
+        self.setup.plan.steps[node].expires.then_some(())?;
+        let rules = self.setup.judge.rules;
+        let kind = &id.kind.kind;
         let entry = self.store.inventory.objects.get_mut(id)?;
         let last = self.tracker.get(id).or_else(|| self.tracker.departed(entry.uid.as_deref()?));
-        if let (None, Some(outcome)) = (entry.outcome, last.and_then(JobOutcome::of)) {
+        if let (None, Some(outcome)) =
+            (entry.outcome, last.and_then(|last| JobOutcome::of(last, rules)))
+        {
             entry.outcome = Some(outcome);
             self.checkpoint = true;
         }
@@ -223,16 +230,16 @@ impl Run<'_, '_> {
         {
             // With no digest on record, the next sync runs it again.
             entry.digest = None;
-            return Some(Verdict::Fail("the Job was deleted before it finished".into()));
+            return Some(Verdict::Fail(format!("the {kind} was deleted before it finished")));
         }
         match (entry.outcome, self.tracker.get(id)) {
             (Some(JobOutcome::Complete), _) => Some(Verdict::Ready(None)),
             (_, Some(live)) if !live.is_terminating() => None,
-            (Some(JobOutcome::Failed), _) => Some(Verdict::Fail(
-                "the Job failed, and runs again only when its manifest changes".into(),
-            )),
+            (Some(JobOutcome::Failed), _) => Some(Verdict::Fail(format!(
+                "the {kind} failed, and runs again only when its manifest changes"
+            ))),
             (None, _) => Some(Verdict::Ready(Some(
-                "the Job vanished unobserved, so its outcome is unknown; it \
+                "it vanished unobserved, so its outcome is unknown; it \
                  runs again only when its manifest changes",
             ))),
         }

@@ -66,12 +66,17 @@ impl Writer<'_> {
             return Ok(Verdict::Accepted { object: None, remark });
         }
         let body = plan::body(self.app, self.decider.app, manifest, &step.ceded);
+        if step.action == Action::Adopt && !step.policy.is_enforced() {
+            let object = self.cluster.get(&resource, &manifest.id).await?;
+            return Ok(Verdict::Accepted { object, remark: Some("its content stays".into()) });
+        }
         if let Action::Rerun { .. } = step.action {
             match self.replaceable(&resource, manifest, &step.action, &body).await {
-                Err(WriteError::Held(_)) if !plan::hooks::runs_to_completion(manifest) => {}
+                Err(WriteError::Held(_)) if !step.runs_to_completion => {}
                 result => return result.map(|_| Verdict::Rerun),
             }
         }
+        self.guard_update(&resource, (manifest, step), &step.action, &body).await?;
         let live = if step.action == Action::Adopt || !step.ceded.is_empty() {
             self.cluster.get(&resource, &manifest.id).await?
         } else {

@@ -1,7 +1,5 @@
 //! Deletes an object so that it can be created afresh: a hook, or one whose immutable fields change.
 
-use std::collections::BTreeSet;
-
 use serde_json::{Value, json};
 
 use super::write::{WriteError, Writer};
@@ -45,7 +43,7 @@ impl Writer<'_> {
                     .with_remedy("scale that pod's workload to 0 first"),
             )
         } else {
-            match self.remover.decide_on(vec![live.clone()], &[], &BTreeSet::new()).await {
+            match self.remover.decide_on_replacement(live.clone()).await {
                 Ok(decided) => decided.objection(&manifest.id),
                 Err(problem) => Some(problem),
             }

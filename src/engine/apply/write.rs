@@ -13,7 +13,7 @@ use crate::json::{self, Fields};
 use crate::live::{Live, Presence, managed, ownership};
 use crate::manifest::{Manifest, ObjectId, normalize};
 use crate::names;
-use crate::plan::{self, Action, Decider, Step, hooks};
+use crate::plan::{self, Action, Decider, Step};
 use crate::problem::Problem;
 use crate::rules::format::Pause;
 use crate::text::some_of;
@@ -68,6 +68,10 @@ pub enum WriteError {
     /// The kind appeared during the run, and is not scoped as the plan took it to be.
     #[error("its kind has another scope than was planned")]
     Rescoped,
+    #[error(
+        "it runs once {0} of an earlier sync has finished; if that one hangs, delete it by hand"
+    )]
+    EarlierRun(ObjectId),
     #[error("{0}")]
     Held(Problem),
     #[error(transparent)]
@@ -109,12 +113,17 @@ impl Writer<'_> {
             json::insert(&mut body, "metadata.annotations", names::PAUSED, "true");
         }
         let mut warnings = Vec::new();
+        if action == Action::Adopt && !step.policy.is_enforced() {
+            let live = Some(self.relabel(&resource, manifest).await?);
+            return Ok(Written { action, resource, live, warnings, made_way: false });
+        }
+        if matches!(action, Action::Create | Action::Rerun { .. }) {
+            self.await_earlier_runs(&resource, task, &action).await?;
+        }
         if let Action::Rerun { .. } = action {
             match self.make_way(&resource, manifest, &action, &body).await {
                 // What a guard protects is updated in place, unless only a new one can run.
-                Err(WriteError::Held(_)) if !hooks::runs_to_completion(manifest) => {
-                    action = Action::Update
-                }
+                Err(WriteError::Held(_)) if !step.runs_to_completion => action = Action::Update,
                 live => {
                     return Ok(Written {
                         action: Action::Recreate,
@@ -126,6 +135,7 @@ impl Writer<'_> {
                 }
             }
         }
+        self.guard_update(&resource, (manifest, step), &action, &body).await?;
         let applying = async {
             if action == Action::Adopt {
                 warnings.extend(self.take_over(&resource, manifest, step, &body).await?);
@@ -208,6 +218,13 @@ impl Writer<'_> {
         }
     }
 
+    /// Adopts an object that is never updated.
+    async fn relabel(&self, resource: &Resource, manifest: &Manifest) -> Result<Live, ApiError> {
+        let live = self.cluster.get(resource, &manifest.id).await?.unwrap_or_default();
+        let patch = ownership::relabel_patch(&live, self.decider.app);
+        Ok(Live::new(resource, self.cluster.patch(resource, &manifest.id, &patch).await?))
+    }
+
     /// Inherits the fields of the tools that applied the object before. Returns what that removes.
     async fn take_over(
         &self,
@@ -217,7 +234,7 @@ impl Writer<'_> {
         body: &Value,
     ) -> Result<Option<String>, ApiError> {
         let Some(live) = self.cluster.get(resource, &manifest.id).await? else { return Ok(None) };
-        let Some(patch) = ownership::takeover_patch(&live) else { return Ok(None) };
+        let Some(patch) = ownership::takeover_patch(&live, body) else { return Ok(None) };
         // The earlier tool keeps an object that toposync could not apply. Other faults may come from
         // the very fields that the takeover lets the apply remove.
         match self.apply(resource, manifest, body.clone(), true).await {

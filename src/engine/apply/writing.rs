@@ -6,12 +6,12 @@ use futures::FutureExt;
 use tokio::time::Instant;
 
 use super::write::{self, Setback, Task, WriteError, Written};
-use super::{Report, Run, State};
+use super::{Replan, Report, Run, State};
 use crate::cluster::{ApiError, backoff};
 use crate::engine::event::{Change, Event};
 use crate::graph::{Need, Node, Rule};
 use crate::inventory::Entry;
-use crate::plan::{self, Action};
+use crate::plan::{Action, record};
 use crate::problem::Problem;
 
 const SCHEMA_LAG: Duration = Duration::from_secs(10);
@@ -94,19 +94,23 @@ impl Run<'_, '_> {
         match result {
             Ok(written) => self.accept(node, written),
             Err(WriteError::Held(problem)) => self.enter(node, State::Held(problem)),
-            Err(WriteError::Rescoped) => self.result.replan = true,
+            Err(WriteError::Rescoped) => self.result.replan = Some(Replan::Rescoped),
             Err(WriteError::Api(error))
                 if !error.is_transient() && !self.schema_may_be_stale(node) =>
             {
                 self.refused(node, &error)
             }
             Err(error) => {
+                let retried = |reason: String| format!("its apply is being retried: {reason}");
                 let (reason, pause) = match &error {
-                    WriteError::Api(error) => (self.server_text(node, error), error.retry_after()),
-                    other => (other.to_string(), None),
+                    WriteError::Api(error) => {
+                        (retried(self.server_text(node, error)), error.retry_after())
+                    }
+                    WriteError::EarlierRun(_) => (error.to_string(), None),
+                    other => (retried(other.to_string()), None),
                 };
                 self.nodes[node].failures += 1;
-                self.waits.set(node, format!("its apply is being retried: {reason}"));
+                self.waits.set(node, reason);
                 let pause = pause.unwrap_or_else(|| backoff(self.nodes[node].failures));
                 self.tasks.after(pause, Report::Woke(node));
             }
@@ -164,11 +168,12 @@ impl Run<'_, '_> {
         let Some(live) = live else { return };
         let manifest = &self.setup.writer.app.manifests[object];
         if object == node {
-            self.store.inventory.objects.insert(
-                manifest.id.clone(),
-                Entry::applied(&live, self.setup.plan.steps[object].digest),
-            );
-            self.checkpoint |= plan::expires(manifest) || self.setup.plan.is_hook(node);
+            let step = &self.setup.plan.steps[object];
+            let mut entry = Entry::applied(&live, step.digest);
+            entry.keys = record::secret_keys(manifest);
+            record::describe(&mut entry, self.setup.writer.app, manifest);
+            self.store.inventory.objects.insert(manifest.id.clone(), entry);
+            self.checkpoint |= step.expires || step.hook.is_some();
         } else {
             self.nodes[object].action = Action::Create;
         }

@@ -1,12 +1,13 @@
 //! Deletion, as prunes, teardowns and replacements share it: survey, decide, delete.
 
+mod apps;
 mod attempt;
 mod kinds;
 mod run;
 pub(super) mod stuck;
 mod survey;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::event::{Change, Event, Outcome, Standing, Summary};
 use super::{Halt, Session, observe};
@@ -18,9 +19,9 @@ use crate::live::{Live, Presence};
 use crate::manifest::catalog::Catalog;
 use crate::manifest::mask::Mask;
 use crate::manifest::{self, Manifest, ObjectId};
-use crate::plan::removal::consent::Consent;
+use crate::plan::removal::consent::{Consent, Guard};
 use crate::plan::removal::guards::{Guards, Scale};
-use crate::plan::removal::{self, Fate, Removal, Situation};
+use crate::plan::removal::{self, Fate, Owner, Removal, Reservations, Situation};
 use crate::problem::Problem;
 use crate::rules::Rules;
 
@@ -42,9 +43,16 @@ pub struct Decided {
     pub removal: Removal,
     /// Entries whose object is gone, or for a given reason is not the app's.
     pub dropped: Vec<(ObjectId, Option<String>)>,
+    /// How many of those another toposync app manages now.
+    pub handed_over: usize,
+    /// An object is held because it may be someone else's.
+    pub is_disputed: bool,
     lives: Vec<Live>,
     user: String,
 }
+
+const RESTORED: &str = "it has another UID than the one that toposync applied, as after a restore \
+    from a backup, so it may be someone else's copy";
 
 impl Remover<'_> {
     fn guards<'g>(&'g self, user: &'g str) -> Guards<'g> {
@@ -65,9 +73,10 @@ impl Remover<'_> {
         inventory: &Inventory,
         leaving: &[ObjectId],
         staying: &[Manifest],
+        reservations: Reservations,
     ) -> Result<Decided, Halt> {
         let deciding = async {
-            self.observe_and_decide(inventory, leaving, staying)
+            self.observe_and_decide(inventory, leaving, staying, reservations)
                 .await
                 .map_err(|problem| Halt::new(Outcome::Failed, problem))
         };
@@ -79,6 +88,7 @@ impl Remover<'_> {
         inventory: &Inventory,
         leaving: &[ObjectId],
         staying: &[Manifest],
+        mut reservations: Reservations,
     ) -> Result<Decided, Problem> {
         let (cluster, app) = (self.session.cluster(), &self.session.home.app);
         let wanted =
@@ -103,14 +113,28 @@ impl Remover<'_> {
                     .with_remedy("make its CRD serve a version, or delete the CRD"));
             }
         }
+        let present =
+            leaving.iter().filter_map(|id| Some((&inventory.objects[id], found[id].live()?)));
+        let is_restored =
+            self.scale.is_none() && staying.is_empty() && removal::is_restored(present, app);
         let (mut own, mut dropped) = (Vec::new(), Vec::new());
+        let mut handed_over = 0;
         for id in leaving {
             match found.remove(id) {
                 Some(Presence::Absent) => dropped.push((id.clone(), None)),
                 Some(Presence::Present(live)) => {
-                    match removal::disowned(&inventory.objects[id], &live, app, &desired_uids) {
-                        Some(reason) => dropped.push((id.clone(), Some(reason))),
-                        None => own.push(*live),
+                    let mut entry = inventory.objects[id].clone();
+                    entry.restored |= is_restored;
+                    match removal::owner(&entry, &live, app, &desired_uids) {
+                        Owner::App => own.push(*live),
+                        Owner::RestoredCopy => {
+                            reservations.object(id.clone(), Guard::Foreign, RESTORED.into());
+                            own.push(*live);
+                        }
+                        Owner::Other(reason) => {
+                            handed_over += usize::from(live.other_app(app).is_some());
+                            dropped.push((id.clone(), Some(reason)));
+                        }
                     }
                 }
                 unknown => {
@@ -129,15 +153,28 @@ impl Remover<'_> {
                 }
             }
         }
-        Ok(Decided { dropped, ..self.decide_on(own, staying, &inventory.generated).await? })
+        let decided = self.decide_on(own, staying, &inventory.generated, &reservations).await?;
+        let is_reserved = |(id, fate): (&ObjectId, &Fate)| {
+            matches!(fate, Fate::Hold(_)) && reservations.objections.contains_key(id)
+        };
+        let is_disputed =
+            decided.removal.objecting.contains(&Guard::Foreign) && decided.fates().any(is_reserved);
+        Ok(Decided { dropped, handed_over, is_disputed, ..decided })
+    }
+
+    /// Decides on an object that is created afresh at once, so that its users lose nothing.
+    pub async fn decide_on_replacement(&self, live: Live) -> Result<Decided, Problem> {
+        let reservations = Reservations { comes_back: true, ..Reservations::default() };
+        self.decide_on(vec![live], &[], &BTreeSet::new(), &reservations).await
     }
 
     /// Decides on objects that are known to be the app's.
-    pub async fn decide_on(
+    async fn decide_on(
         &self,
         mut leaving: Vec<Live>,
         staying: &[Manifest],
         generated: &BTreeSet<ObjectId>,
+        reservations: &Reservations,
     ) -> Result<Decided, Problem> {
         if leaving.is_empty() {
             return Ok(Decided::default());
@@ -148,10 +185,11 @@ impl Remover<'_> {
             ))
         };
         let user = self.session.cluster().user_name().await.map_err(unreadable)?;
-        let census =
+        let mut census =
             survey::around(self.session.cluster(), self.discovery, self.rules, &leaving, staying)
                 .await
                 .map_err(unreadable)?;
+        census.apps = apps::torn_down_with(self.session.cluster(), self.discovery, &leaving).await;
         let mut catalog = Catalog::offline(self.rules.scopes(), &[]);
         let all = leaving.iter().chain(census.objects.values()).map(Live::object).chain(staying);
         let served = observe::discover(
@@ -174,6 +212,7 @@ impl Remover<'_> {
             catalog: &catalog,
             overrides,
             generated,
+            reservations,
             guards: self.guards(&user),
         };
         let removal = situation.decide();
@@ -182,7 +221,7 @@ impl Remover<'_> {
                 .is_some_and(|node| removal.fates[node] == Fate::Follow)
         };
         leaving.extend(census.objects.into_values().filter(follows));
-        Ok(Decided { removal, dropped: Vec::new(), lives: leaving, user })
+        Ok(Decided { removal, lives: leaving, user, ..Decided::default() })
     }
 
     /// Deletes objects that keep their entries. What a guard holds or the app needs stays, in
@@ -195,7 +234,7 @@ impl Remover<'_> {
         lock: &Lock,
     ) -> Option<Summary> {
         let mut summary = Summary::default();
-        match self.decide(inventory, spent, staying).await {
+        match self.decide(inventory, spent, staying, Reservations::default()).await {
             Ok(decided) => {
                 _ = run::run(*self, decided, &mut Inventory::default(), lock, &mut summary).await
             }
@@ -239,6 +278,15 @@ impl Decided {
 
     pub fn doomed(&self) -> impl Iterator<Item = &ObjectId> {
         self.removal.doomed().into_iter().map(|node| &self.removal.objects[node].id)
+    }
+
+    /// Leaves these to a later run.
+    pub fn postpone(&mut self, mut waiting: HashMap<ObjectId, Problem>) {
+        for (object, fate) in self.removal.objects.iter().zip(&mut self.removal.fates) {
+            if let Some(problem) = waiting.remove(&object.id) {
+                *fate = Fate::Pending(problem);
+            }
+        }
     }
 
     /// Whether carrying it out changes the cluster or the inventory.

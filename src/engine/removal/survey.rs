@@ -11,7 +11,7 @@ use crate::json::Fields;
 use crate::live::Live;
 use crate::manifest::{GroupKind, Manifest, catalog, workload};
 use crate::plan::removal::census::{self, Census};
-use crate::rules::Rules;
+use crate::rules::{Rules, Variables};
 
 /// Chains of owners are short, and a loop among them must end.
 const MAX_OWNER_ROUNDS: usize = 8;
@@ -53,21 +53,7 @@ pub async fn around(
         count(cluster, discovery, container.object(), &leaving_apis, &mut census).await;
     }
 
-    // A workload counts as ready with old pods where it is paused, or updates only on delete.
-    if !staying.is_empty() {
-        let mounted = |kind: &GroupKind| {
-            ["ConfigMap", "Secret", "PersistentVolumeClaim", "ServiceAccount"]
-                .iter()
-                .any(|name| kind.is(name))
-        };
-        let names: HashSet<&str> = leaving.iter().map(|live| &*live.id().name).collect();
-        let pods =
-            list_if_allowed(cluster, &Resource::v1("Pod", "pods", true), namespaces_of(mounted))
-                .await?;
-        pods.into_iter()
-            .filter(|pod| mentions(&pod.body()["spec"], &names))
-            .for_each(|pod| census.add(pod));
-    }
+    find_users(cluster, rules, leaving, &mut census).await?;
 
     if leaving.iter().any(|live| workload::keeps_running(live.object())) {
         for resource in kinds::operated(discovery, own().collect(), &leaving_apis).await? {
@@ -82,6 +68,43 @@ pub async fn around(
     }
     _ = find_owners(cluster, discovery, &mut census, &own_uids).await;
     Ok(census)
+}
+
+/// Lists the pods and CronJobs that may use what leaves, or what its operator made from it. The
+/// app's own count too: a workload is ready with old pods where it is paused, or updates on delete.
+async fn find_users(
+    cluster: &Cluster,
+    rules: &Rules,
+    leaving: &[Live],
+    census: &mut Census,
+) -> Result<(), ApiError> {
+    let is_mounted = |kind: &GroupKind| {
+        ["ConfigMap", "Secret", "PersistentVolumeClaim", "ServiceAccount"]
+            .iter()
+            .any(|it| kind.is(it))
+    };
+    let (mut namespaces, mut names) = (BTreeSet::new(), HashSet::new());
+    for live in leaving {
+        let products = rules.of(&live.id().kind).into_iter().flat_map(|rules| &rules.products);
+        let variables = Variables::of(live.object(), &[]);
+        let mut used: Vec<String> = products
+            .filter(|product| is_mounted(&product.rule.kind.0))
+            .flat_map(|product| product.rule.names.texts(&variables))
+            .collect();
+        used.extend(is_mounted(&live.id().kind).then(|| live.id().name.to_string()));
+        namespaces.extend(live.id().namespace().filter(|_| !used.is_empty()));
+        names.extend(used);
+    }
+    for resource in
+        [Resource::v1("Pod", "pods", true), Resource::v1("CronJob.batch", "cronjobs", true)]
+    {
+        for user in list_if_allowed(cluster, &resource, namespaces.clone()).await? {
+            if mentions(&user.body()["spec"], &names) {
+                census.add(user);
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Lists the objects that hold data and have an owner, since they go with it. `reach` is the
@@ -219,7 +242,7 @@ async fn list_if_allowed(
     Ok(objects)
 }
 
-fn mentions(value: &Value, names: &HashSet<&str>) -> bool {
+fn mentions(value: &Value, names: &HashSet<String>) -> bool {
     match value {
         Value::String(text) => names.contains(text.as_str()),
         Value::Array(items) => items.iter().any(|item| mentions(item, names)),

@@ -21,6 +21,8 @@ pub struct Census {
     pub uncounted: HashMap<ObjectId, String>,
     /// The user may not list claims, so any custom resource may own one.
     pub claims_unseen: bool,
+    /// The objects that go with each `Sync`, or why they could not be read.
+    pub apps: HashMap<ObjectId, Result<Vec<Live>, String>>,
 }
 
 /// What a Namespace or CRD takes along, besides the app's own objects and what every Namespace has.
@@ -59,6 +61,22 @@ impl Census {
         self.by_uid.contains_key(uid) || self.gone.contains(uid)
     }
 
+    /// An object's name, with that of its topmost owner and of whatever manages that.
+    pub fn describe(&self, live: &Live) -> String {
+        let owner =
+            |child: &&Live| child.owners().find_map(|uid| self.objects.get(self.by_uid.get(uid)?));
+        let chain = std::iter::successors(Some(live), owner).take(MAX_GENERATIONS);
+        let top = chain.last().unwrap_or(live);
+        let mut name = live.id().to_string();
+        if top.id() != live.id() {
+            name += &format!(" of {}", top.id());
+        }
+        if let Some(manager) = top.manager() {
+            name += &format!(", which {manager} manages,");
+        }
+        name
+    }
+
     /// What a Namespace or CRD would take along: its contents, and all that those own.
     pub fn within(&self, container: &Manifest) -> Vec<&Live> {
         let kind = catalog::defined_kind(container);
@@ -93,6 +111,16 @@ pub fn is_container(id: &ObjectId) -> bool {
 
 pub fn is_running(pod: &Live) -> bool {
     !pod.is_terminating() && !workload::has_finished(pod.object())
+}
+
+/// Whether something breaks without the Secrets, ConfigMaps, PVCs and ServiceAccount that it names.
+pub fn uses_what_it_names(live: &Live) -> bool {
+    match live.id().kind.built_in() {
+        Some("Pod") => is_running(live),
+        // It has no pod between its runs.
+        Some("CronJob") => !live.body().is_true("spec.suspend"),
+        _ => false,
+    }
 }
 
 /// How an object is related to the app. Labels play no part, since operators copy them.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::json::Fields;
 use crate::live::Digest;
 use crate::manifest::Manifest;
+use crate::problem::Problem;
 
 /// A guard that can be waived.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
@@ -58,6 +59,25 @@ impl Consent {
     /// Whether someone else's resource may be left without its operator.
     pub(super) fn abandons(&self, resource: &Manifest) -> bool {
         self.waives(Guard::Foreign, &[Guard::Foreign.waiver(resource, None)])
+    }
+
+    /// Makes `loss` a hold, unless this update of `live` may destroy data.
+    pub fn to_destroy_by_update(&self, live: &Manifest, loss: Problem) -> Option<Problem> {
+        // Not the waiver for deleting it.
+        let waivers = [Guard::Data.waiver(live, Some(live))];
+        let remedy = self.go_ahead([Guard::Data].into_iter());
+        (!self.waives(Guard::Data, &waivers))
+            .then(|| Problem { waivers: waivers.into(), ..loss.with_remedy(remedy) })
+    }
+
+    /// The same for values that toposync did not choose. On the command line that takes `--adopt`.
+    pub fn to_overwrite(&self, live: &Manifest, loss: Problem) -> Option<Problem> {
+        match self {
+            Self::Flags { command, .. } => {
+                Some(loss.with_remedy(format!("to go ahead: {command} --adopt")))
+            }
+            Self::Approval { .. } => self.to_destroy_by_update(live, loss),
+        }
     }
 
     pub(super) fn go_ahead(&self, guards: impl Iterator<Item = Guard>) -> String {

@@ -2,18 +2,19 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::cascade::{self, Cascade};
 use super::census::{Census, Family, Kin};
 use super::consent::{Consent, Guard};
-use super::{Fate, marks};
+use super::{Fate, Situation, marks};
 use crate::json::Fields;
 use crate::live::{Digest, Live};
-use crate::manifest::{Manifest, ObjectId, workload};
+use crate::manifest::{Manifest, ObjectId};
 use crate::names;
+use crate::plan::prunes;
 use crate::problem::Problem;
 use crate::rules::Rules;
 use crate::text::{count, some_of};
 
-const SYSTEM_NAMESPACES: &[&str] = &["default", "kube-system", "kube-public", "kube-node-lease"];
 /// Up to this many prunes are never a mass deletion.
 const MASS_FLOOR: usize = 10;
 
@@ -68,43 +69,52 @@ impl Guards<'_> {
     /// Turns `Fate::Delete` into a hold wherever a guard objects. Returns the guards that did.
     pub(super) fn apply(
         &self,
-        leaving: &[Live],
-        census: &Census,
+        situation: &Situation<'_>,
         family: &Family,
         own: &[Manifest],
         fates: &mut HashMap<ObjectId, Fate>,
     ) -> BTreeSet<Guard> {
-        let doomed: Vec<&Live> = leaving
+        let Situation { leaving, staying, census, reservations, .. } = *situation;
+        let doomed: Vec<(&Live, Option<Cascade<'_>>)> = leaving
             .iter()
             .filter(|live| fates[live.id()] == Fate::Delete && !live.is_terminating())
+            .map(|live| (live, cascade::of(live.object(), staying, census)))
             .collect();
-        let mass = self.mass(doomed.len());
+        let along = doomed.iter().flat_map(|(_, app)| app).map(|app| app.objects().len()).sum();
+        let mass = self.mass(doomed.len(), along);
         let lifelines = self.lifelines(own);
         let mut owned_data = HashMap::<ObjectId, Vec<&Live>>::new();
-        for live in
-            census.objects.values().filter(|live| self.rules.data_in(live.object()).is_some())
-        {
+        for live in census.objects.values() {
             // What a pod owns lasts no longer than the pod in any case.
-            if let Kin::Descendant { root, through_pod: false } =
-                family.kin(live, census, self.rules)
+            if self.rules.data_in(live.object()).is_some()
+                && let kin = family.kin(live, census, self.rules)
+                && self.holds_data(live, &kin)
+                && let Kin::Descendant { root, through_pod: false } = kin
             {
                 owned_data.entry(root).or_default().push(live);
             }
         }
         let mut objecting = BTreeSet::new();
-        for live in doomed {
+        for (live, app) in doomed {
             let object = live.object();
             let mut objections = self.about_contents(object, census, family);
             objections.extend(
-                self.about_data(object, owned_data.get(&object.id).map_or(&[], Vec::as_slice)),
+                self.about_data(live, owned_data.get(&object.id).map_or(&[], Vec::as_slice)),
             );
             if census.claims_unseen && object.id.kind.built_in().is_none() && guards_data_of(object)
             {
-                let loss = "it may own claims, which this user cannot list";
+                let loss = "it may own PVCs, which this user cannot list";
                 objections.push(Objection::new(Guard::Data, object, &[], loss));
             }
+            objections.extend(app.iter().flat_map(|app| self.about_app(object, app)));
+            let reserved = reservations.objections.get(&object.id).into_iter().flatten();
             objections
-                .extend(mass.iter().map(|loss| Objection::new(Guard::Mass, object, &[], loss)));
+                .extend(reserved.map(|(guard, loss)| Objection::new(*guard, object, &[], loss)));
+            if let Some(loss) = &mass
+                && objections.iter().all(|objection| objection.guard != Guard::Mass)
+            {
+                objections.push(Objection::new(Guard::Mass, object, &[], loss));
+            }
             let objections = self.unwaived(objections);
             objecting.extend(objections.iter().map(|objection| objection.guard));
             if let Some(problem) =
@@ -142,30 +152,83 @@ impl Guards<'_> {
         })
     }
 
-    /// What would be lost, if so many deletions are too many.
-    fn mass(&self, doomed: usize) -> Option<String> {
+    /// What would be lost, if so many deletions are too many. `along` go with the doomed Syncs.
+    fn mass(&self, doomed: usize, along: usize) -> Option<String> {
         let scale = self.scale?;
+        let app_size = scale.app_size.max(doomed) + along;
+        let doomed = doomed + along;
         let loss = match scale.source_is_empty {
             true => format!("the source is empty, so {} would be deleted", count(doomed, "object")),
-            false => format!(
-                "{doomed} of the app's {} objects would be deleted",
-                scale.app_size.max(doomed)
-            ),
+            false => format!("{doomed} of the app's {app_size} objects would be deleted"),
         };
-        (scale.source_is_empty || (doomed > MASS_FLOOR && 2 * doomed > scale.app_size))
-            .then_some(loss)
+        (scale.source_is_empty || (doomed > MASS_FLOOR && 2 * doomed > app_size)).then_some(loss)
     }
 
-    fn about_data(&self, object: &Manifest, owned: &[&Live]) -> Option<Objection> {
+    /// An operator's own children need no pack, where one says what deleting their parent does.
+    fn holds_data(&self, live: &Live, kin: &Kin) -> bool {
+        let is_explained =
+            matches!(kin, Kin::Descendant { root, .. } if self.rules.knows_deletion_of(&root.kind));
+        self.rules.data_in(live.object()).is_some()
+            && !(is_explained && self.rules.unexplained_finalizer(live.object()).is_some())
+    }
+
+    /// What is lost with an object itself.
+    fn data_in(&self, live: &Live) -> Option<String> {
+        let object = live.object();
+        if let Some(finalizer) = self.rules.unexplained_finalizer(object) {
+            return Some(format!(
+                "deleting it loses whatever its finalizer {finalizer} cleans up, which may be \
+                 data; if this kind is harmless, set `safeToPrune: [{}]` in .toposync.yaml",
+                object.id.kind
+            ));
+        }
+        let generated = object.body.annotation(names::GENERATED_KEYS).into_iter();
+        let generated =
+            generated.flat_map(|keys| keys.split(',')).filter(|_| object.id.kind.is("Secret"));
+        let keys: BTreeSet<&str> = generated.chain(live.secret_keys.names()).collect();
+        let values = (!keys.is_empty()).then(|| {
+            let keys = some_of(keys.iter().map(|key| format!("`{key}`")), 5);
+            format!("the values of {keys}, which the source cannot give again")
+        });
+        let what = self.rules.data_in(object).map(str::to_owned).or(values)?;
+        Some(format!("deleting it loses {what}"))
+    }
+
+    fn about_data(&self, live: &Live, owned: &[&Live]) -> Option<Objection> {
+        let object = live.object();
         guards_data_of(object).then_some(())?;
-        let loss = match (self.rules.data_in(object), owned) {
-            (Some(what), _) => format!("deleting it loses {what}"),
+        let loss = match (self.data_in(live), owned) {
+            (Some(loss), _) => loss,
             (None, []) => format!("it is marked {}", marks::asks_for_confirmation(&object.body)?),
             (None, owned) => {
                 format!("deleting it takes along {}, with the data there", some_of(ids(owned), 3))
             }
         };
         Some(Objection::new(Guard::Data, object, owned, loss))
+    }
+
+    /// Nothing of the app that goes with a Sync remains, which counts as it does for any app.
+    fn about_app(&self, sync: &Manifest, app: &Cascade<'_>) -> Vec<Objection> {
+        let objects: Vec<&Live> = app.objects().iter().collect();
+        let size = match app {
+            Cascade::Uncounted(reason) => Some(format!("which cannot be counted: {reason}")),
+            Cascade::Counted(_) => prunes::nothing_remains(objects.len()).map(|_| {
+                format!("with {}: {}", count(objects.len(), "object"), some_of(ids(&objects), 3))
+            }),
+        };
+        let mut objections = Vec::new();
+        if let Some(size) = size.filter(|_| self.scale.is_some()) {
+            let loss = format!("deleting it tears down the app {}, {size}", sync.id.name);
+            objections.push(Objection::new(Guard::Mass, sync, &objects, loss));
+        }
+        let holds_data =
+            |live: &&Live| guards_data_of(live.object()) && self.data_in(live).is_some();
+        let data: Vec<&Live> = objects.into_iter().filter(holds_data).collect();
+        if !data.is_empty() && guards_data_of(sync) {
+            let loss = format!("its app has data in {}", some_of(ids(&data), 3));
+            objections.push(Objection::new(Guard::Data, sync, &data, loss));
+        }
+        objections
     }
 
     fn about_contents(
@@ -184,9 +247,7 @@ impl Guards<'_> {
                 }
                 other => !matches!(other, Kin::Foreign | Kin::Generated),
             };
-            data.extend(
-                (!unguarded && self.rules.data_in(live.object()).is_some()).then_some(live),
-            );
+            data.extend((!unguarded && self.holds_data(live, &kin)).then_some(live));
         }
         let mut objections = Vec::new();
         let mut object = |guard, along: &[&Live], loss: String| {
@@ -215,79 +276,5 @@ impl Guards<'_> {
             object(Guard::Data, &data, format!("deleting it takes along the data in {names}"));
         }
         objections
-    }
-
-    /// The account that toposync runs as, if it is one.
-    fn account(&self) -> Option<ObjectId> {
-        let (namespace, name) =
-            self.user.strip_prefix("system:serviceaccount:")?.split_once(':')?;
-        Some(ObjectId::core("ServiceAccount", Some(namespace), name))
-    }
-
-    /// The app's objects that toposync itself runs on: its workload, its bindings and their roles.
-    fn lifelines(&self, own: &[Manifest]) -> BTreeSet<ObjectId> {
-        let account = self.account();
-        let mut lifelines = BTreeSet::from_iter(account.clone());
-        for object in own {
-            let names_us =
-                object.body.items("subjects").iter().any(|subject| match subject.text("kind") {
-                    Some("User") => subject.text("name") == Some(self.user),
-                    Some("ServiceAccount") => {
-                        account
-                            == subject.text("name").map(|name| {
-                                ObjectId::core(
-                                    "ServiceAccount",
-                                    subject.text("namespace").or(object.id.namespace()),
-                                    name,
-                                )
-                            })
-                    }
-                    _ => false,
-                });
-            if let (true, Some(kind), Some(role)) =
-                (names_us, object.body.text("roleRef.kind"), object.body.text("roleRef.name"))
-            {
-                let namespace = object.id.namespace().filter(|_| kind == "Role");
-                lifelines.extend([
-                    object.id.clone(),
-                    crate::manifest::GroupKind::new(&object.id.kind.group, kind)
-                        .named(namespace, role),
-                ]);
-            }
-            lifelines.extend(
-                (account.is_some() && !self.impersonates && workload::account(object) == account)
-                    .then(|| object.id.clone()),
-            );
-        }
-        lifelines
-    }
-
-    fn about_self(&self, object: &Manifest, lifelines: &BTreeSet<ObjectId>) -> Option<Problem> {
-        let namespace = object.id.kind.is("Namespace").then_some(&*object.id.name);
-        let what = match namespace {
-            Some(name) if SYSTEM_NAMESPACES.contains(&name) => "a system namespace",
-            Some(name)
-                if name == self.state_namespace
-                    || self.account().is_some_and(|account| account.namespace() == Some(name)) =>
-            {
-                "toposync's own namespace"
-            }
-            _ if lifelines.contains(&object.id) => "part of what toposync itself runs as",
-            _ if object.id.kind.is("Secret")
-                && object.body.label(names::INVENTORY_LABEL).is_some() =>
-            {
-                "an inventory"
-            }
-            _ => return None,
-        };
-        let remedy = format!(
-            "keep it with `kubectl annotate ... {}=never`, or delete it by hand",
-            names::PRUNE
-        );
-        Some(
-            Problem::new(format!("it is {what}, which toposync never deletes"))
-                .on(&object.id)
-                .with_remedy(remedy),
-        )
     }
 }

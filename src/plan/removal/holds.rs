@@ -23,25 +23,41 @@ pub(super) fn spread(
         .iter()
         .map(|fate| matches!(fate, Fate::Stay | Fate::Keep(_) | Fate::Release(_)))
         .collect();
+    // A workload that waits for its replacement runs on as one that stays does, so RBAC can be
+    // taken from it. An operator still has finalizers to remove.
+    let mut may_lose_rbac: Vec<bool> =
+        fates.iter().map(|fate| matches!(fate, Fate::Pending(_))).collect();
+    for edge in graph.needs.iter().flatten().filter(|edge| edge.reason.rule == Rule::Controller) {
+        if let Some(flag) = may_lose_rbac.get_mut(edge.to) {
+            *flag = false;
+        }
+    }
     let mut owners = HashMap::<usize, Vec<usize>>::new();
     order::ownerships(objects)
         .filter(|&(child, _)| roles[child].is_none())
         .for_each(|(child, owner)| owners.entry(child).or_default().push(owner));
 
     // A hold names one of these, and its approval has to cover them all.
-    let strangers =
-        objects.iter().zip(roles).filter(|(_, role)| **role == Some(Bystander::Foreign));
+    let strangers = objects
+        .iter()
+        .zip(roles)
+        .filter(|(_, role)| matches!(role, Some(Bystander::Foreign | Bystander::User(_))));
     let strangers: Vec<Digest> =
         strangers.map(|(object, _)| Guard::Foreign.waiver(object, None)).collect();
 
-    // A pod that is on its way out comes last, so that a lasting reason wins over a passing one.
+    // What is on its way out comes last, so that a lasting reason wins over a passing one.
     let mut open: Vec<usize> = (0..fates.len())
         .filter(|&node| !matches!(fates[node], Fate::Delete | Fate::Follow))
         .collect();
-    open.sort_by_key(|&node| roles[node] == Some(Bystander::Offspring));
+    open.sort_by_key(|&node| {
+        roles[node] == Some(Bystander::Offspring) || matches!(fates[node], Fate::Pending(_))
+    });
     let mut open = VecDeque::from(open);
     while let Some(node) = open.pop_front() {
-        let holder = &objects[node].id;
+        let holder = match &roles[node] {
+            Some(Bystander::User(name)) => name.clone(),
+            _ => objects[node].id.to_string(),
+        };
         let mut needed: Vec<(usize, String)> = owners
             .get(&node)
             .into_iter()
@@ -54,6 +70,7 @@ pub(super) fn spread(
                 binds(graph, edge, &stays, &objects[node])
             } else {
                 edge.reason.rule != Rule::Wave
+                    && !(edge.reason.rule == Rule::Grants && may_lose_rbac[node])
             };
             if binds {
                 needed.extend(targets(graph, edge).map(|target| {
@@ -97,7 +114,7 @@ fn held_by(
         (_, Some(Bystander::Offspring)) if holder.id.kind.is("Pod") => {
             return Fate::Pending(problem);
         }
-        (_, Some(Bystander::Foreign)) if !consent.abandons(holder) => {
+        (_, Some(Bystander::Foreign | Bystander::User(_))) if !consent.abandons(holder) => {
             problem.waivers = strangers.into();
             consent.go_ahead([Guard::Foreign].into_iter())
         }

@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use crate::json::Fields;
+use crate::manifest::policy::{self, find_mark};
 use crate::names::{self, ARGO_OPTIONS};
 
 const KEEPING: &[(&str, &str)] = &[
     (names::PRUNE, "never"),
     ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
-    ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
     ("helm.sh/resource-policy", "keep"),
     ("client.lifecycle.config.k8s.io/deletion", "detach"),
 ];
@@ -22,30 +22,20 @@ const REPLACING: &[(&str, &str)] = &[
     ("kustomize.toolkit.fluxcd.io/force", "enabled"),
 ];
 
-/// The first of these marks that the object has, as an annotation or a label.
-fn find(object: &Value, marks: &[(&str, &str)]) -> Option<String> {
-    let has = |(key, wanted): &&(&str, &str)| {
-        let mut values = [object.annotation(key), object.label(key)]
-            .into_iter()
-            .flatten()
-            .flat_map(|list| list.split(','));
-        values.any(|value| value.trim().eq_ignore_ascii_case(wanted))
-    };
-    marks.iter().find(has).map(|(key, value)| format!("`{key}: {value}`"))
-}
-
 pub fn keeps(object: &Value) -> Option<String> {
-    find(object, KEEPING_IN_ARGO).or_else(|| keeps_apart_from_argo(object))
+    find_mark(object, KEEPING_IN_ARGO).or_else(|| keeps_apart_from_argo(object))
 }
 
 pub fn keeps_apart_from_argo(object: &Value) -> Option<String> {
     // A misspelt value was meant to protect something, so it does.
     let unknown = object.annotation(names::PRUNE).filter(|value| *value != "allow");
-    find(object, KEEPING).or(unknown.map(|value| format!("`{}: {value}`", names::PRUNE)))
+    find_mark(object, KEEPING)
+        .or_else(|| find_mark(object, policy::IGNORING))
+        .or(unknown.map(|value| format!("`{}: {value}`", names::PRUNE)))
 }
 
 pub fn asks_for_confirmation(object: &Value) -> Option<String> {
-    find(object, CONFIRMING)
+    find_mark(object, CONFIRMING)
 }
 
 pub fn waives_data_guard(object: &Value) -> bool {
@@ -53,5 +43,5 @@ pub fn waives_data_guard(object: &Value) -> bool {
 }
 
 pub fn allows_replacement(object: &Value) -> bool {
-    find(object, REPLACING).is_some()
+    find_mark(object, REPLACING).is_some()
 }

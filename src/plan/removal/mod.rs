@@ -1,11 +1,13 @@
 //! Which of the objects that leave an app are deleted, in what order, and which are held.
 
+pub mod cascade;
 pub mod census;
 pub mod consent;
 pub mod guards;
 mod holds;
 pub mod marks;
 mod order;
+mod self_guard;
 #[cfg(test)]
 mod tests;
 
@@ -21,8 +23,10 @@ use crate::inventory::Entry;
 use crate::json::Fields;
 use crate::live::Live;
 use crate::manifest::catalog::{self, Catalog};
-use crate::manifest::{Manifest, ObjectId};
-use crate::names::AppName;
+use crate::manifest::hook::Hook;
+use crate::manifest::policy::ApplyPolicy;
+use crate::manifest::{Manifest, ObjectId, workload};
+use crate::names::{self, AppName};
 use crate::problem::Problem;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,7 +41,7 @@ pub enum Fate {
     /// Is no longer the app's to delete, and leaves its inventory.
     Release(String),
     Hold(Problem),
-    /// Is still in use by a pod that is on its way out.
+    /// Waits for something that needs no consent, such as its replacement or a pod on its way out.
     Pending(Problem),
 }
 
@@ -51,6 +55,7 @@ pub struct Situation<'a> {
     pub overrides: &'a [Override],
     /// The inventory's note of ownerless objects that came from the app.
     pub generated: &'a BTreeSet<ObjectId>,
+    pub reservations: &'a Reservations,
     pub guards: Guards<'a>,
 }
 
@@ -61,26 +66,67 @@ pub struct Removal {
     pub fates: Vec<Fate>,
     pub graph: Graph,
     pub family: Family,
-    /// Of each Namespace and CRD that leaves.
+    /// Of each Namespace, CRD and Sync that leaves and takes others along.
     pub contents: HashMap<ObjectId, Contents>,
     /// The guards that hold something.
     pub objecting: BTreeSet<Guard>,
 }
 
-/// Why a live object under a recorded identity is not the app's to delete, if it is not.
-pub fn disowned(
-    entry: &Entry,
-    live: &Live,
-    app: &AppName,
-    desired_uids: &HashSet<&str>,
-) -> Option<String> {
-    if desired_uids.contains(live.uid()) {
-        Some("it lives on under another API group".into())
-    } else if !entry.proves(live, app) {
-        Some("someone else created the object that now has this name".into())
-    } else {
-        live.other_manager(app).map(|manager| format!("{manager} manages it now"))
+/// What a run knows against deleting single objects, beside the objects themselves.
+#[derive(Clone, Default)]
+pub struct Reservations {
+    /// Those that wait for something, each with the reason.
+    pub pending: HashMap<ObjectId, Problem>,
+    /// Further objections, each with the guard that it belongs to and what would be lost.
+    pub objections: HashMap<ObjectId, Vec<(Guard, String)>>,
+    /// The objects are deleted only to be created afresh, so the pods that use them do not object.
+    pub comes_back: bool,
+}
+
+impl Reservations {
+    pub fn object(&mut self, id: ObjectId, guard: Guard, loss: String) {
+        self.objections.entry(id).or_default().push((guard, loss));
     }
+}
+
+/// Whose a live object under a recorded identity is.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Owner {
+    App,
+    /// It looks like the app's, under a UID that the app never had.
+    RestoredCopy,
+    /// With the reason why it is not the app's to delete.
+    Other(String),
+}
+
+pub fn owner(entry: &Entry, live: &Live, app: &AppName, desired_uids: &HashSet<&str>) -> Owner {
+    let is_copy = || live.app.is_some() || (entry.restored && has_label(live, app));
+    if desired_uids.contains(live.uid()) {
+        Owner::Other("it lives on under another API group".into())
+    } else if entry.policy == ApplyPolicy::Ignore {
+        Owner::Other("its manifest was marked to be ignored".into())
+    } else if let Some(manager) = live.other_manager(app) {
+        Owner::Other(format!("{manager} manages it now"))
+    } else if entry.proves(live, app) {
+        Owner::App
+    } else if is_copy() {
+        Owner::RestoredCopy
+    } else {
+        Owner::Other("someone else created the object that now has this name".into())
+    }
+}
+
+fn has_label(live: &Live, app: &AppName) -> bool {
+    live.body().label(names::APP_LABEL) == Some(app.as_str())
+}
+
+/// Whether none of these objects has its recorded UID, though they have the app's label. A backup
+/// need not keep the field managers, which would show who wrote that label.
+pub fn is_restored<'a>(found: impl Iterator<Item = (&'a Entry, &'a Live)>, app: &AppName) -> bool {
+    // A restore leaves an existing Namespace or CRD as it is.
+    let mut found = found.filter(|(_, live)| live.id().namespace.is_some()).peekable();
+    found.peek().is_some()
+        && found.all(|(entry, live)| !entry.proves(live, app) && has_label(live, app))
 }
 
 impl Situation<'_> {
@@ -123,11 +169,11 @@ impl Situation<'_> {
                 _ if live.is_child && !owners_leave => {
                     Fate::Release("an operator has become its owner".into())
                 }
-                _ => Fate::Delete,
+                _ => self.wait_of(live).map_or(Fate::Delete, Fate::Pending),
             };
             fates.insert(live.id().clone(), fate);
         }
-        let objecting = self.guards.apply(self.leaving, self.census, &family, &objects, &mut fates);
+        let objecting = self.guards.apply(self, &family, &objects, &mut fates);
 
         let bystanders = self.bystanders(&family, &fates);
         objects.extend(bystanders.keys().map(|id| self.census.objects[*id].to_object()));
@@ -146,10 +192,36 @@ impl Situation<'_> {
         let graph = graph.acyclic(&objects, Phase::Delete).unwrap_or_default();
         let containers =
             self.leaving.iter().map(Live::object).filter(|one| census::is_container(&one.id));
-        let contents = containers
+        let mut contents: HashMap<_, _> = containers
             .map(|one| (one.id.clone(), self.census.contents(one, &family, self.guards.rules)))
             .collect();
+        for sync in self.leaving {
+            let app = cascade::of(sync.object(), self.staying, self.census);
+            contents.extend(app.map(|app| (sync.id().clone(), app.contents())));
+        }
         Removal { objects, fates, graph, family, contents, objecting }
+    }
+
+    fn wait_of(&self, live: &Live) -> Option<Problem> {
+        // A teardown has no later run to leave it to.
+        let is_running_hook = self.guards.scale.is_some()
+            && Hook::of(live.body()).is_some()
+            && workload::is_at_work(live.object());
+        let running = is_running_hook.then(|| {
+            Problem::new("has left the source, and is a hook that still runs").on(live.id())
+        });
+        self.reservations.pending.get(live.id()).cloned().or(running)
+    }
+
+    /// Whether a pod may be the app's, where this user may not read its owner to be sure.
+    fn may_be_own(&self, pod: &Live) -> bool {
+        let is_named_after = |own: &Manifest| {
+            workload::pod_template(own).is_some()
+                && own.id.namespace == pod.id().namespace
+                && pod.id().name.starts_with(&format!("{}-", own.id.name))
+        };
+        pod.owners().any(|uid| !self.census.knows(uid))
+            && self.leaving.iter().map(Live::object).chain(self.staying).any(is_named_after)
     }
 
     /// The objects of the census that bear on the order, or on what must stay.
@@ -184,6 +256,12 @@ impl Situation<'_> {
                         id.kind.is("Pod") && census::is_running(live) && !rolling.contains(&root);
                     (running || definition.is_some()).then_some(Bystander::Offspring)
                 }
+                Kin::Foreign if census::uses_what_it_names(live) => {
+                    let holds = !self.reservations.comes_back
+                        && !self.may_be_own(live)
+                        && !self.guards.consent.abandons(live.object());
+                    holds.then(|| Bystander::User(self.census.describe(live)))
+                }
                 _ if !custom => None,
                 Kin::Descendant { root, .. } => {
                     live.has_finalizers().then_some(Bystander::Follower(Some(root)))
@@ -215,6 +293,8 @@ enum Bystander {
     Swept(ObjectId),
     /// Someone else's resource, which stays and needs its operator.
     Foreign,
+    /// Someone else's pod or CronJob, which needs what it mounts. With its name for a reader.
+    User(String),
     /// Comes from an object that stays.
     Offspring,
 }

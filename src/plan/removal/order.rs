@@ -39,6 +39,8 @@ pub(super) fn rewire(
             Some(Bystander::Foreign) => {
                 graph.needs[node].retain(|edge| edge.reason.rule == Rule::Controller)
             }
+            Some(Bystander::User(_)) => graph.needs[node]
+                .retain(|edge| matches!(edge.reason.rule, Rule::Reference(_) | Rule::Product(_))),
             _ => {}
         }
     }

@@ -38,6 +38,7 @@ fn decide(leaving: &[&str], staying: &[&str], others: &[&str]) -> Vec<String> {
         catalog: &catalog,
         overrides: &[],
         generated: &BTreeSet::new(),
+        reservations: &Reservations::default(),
         guards,
     }
     .decide();

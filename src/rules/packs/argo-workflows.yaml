@@ -10,3 +10,11 @@ rules:
       ready: self.status.phase == 'Succeeded'
       failed: self.status.phase in ['Failed', 'Error']
       message: "'phase ' + self.status.phase"
+      runsToCompletion: true
+      expires: has(self.spec.ttlStrategy) || has(self.status.storedWorkflowTemplateSpec.ttlStrategy)
+  - group: argoproj.io
+    kinds: [Workflow, CronWorkflow, WorkflowTemplate, ClusterWorkflowTemplate, WorkflowEventBinding]
+    safeToPrune: true
+
+  # Argo Events. An EventBus is left out, since it stores the events that are not yet delivered.
+  - {group: argoproj.io, kinds: [EventSource, Sensor], safeToPrune: true}

@@ -51,3 +51,7 @@ rules:
       - kind: Secret
         when: *shimmed
         names: self.spec.listeners.map(listener, listener.?tls.?certificateRefs[?0].?name.orValue(''))
+
+  - {group: cert-manager.io, kinds: [Certificate, CertificateRequest, Issuer, ClusterIssuer], safeToPrune: true}
+  # ACME orders, trust-manager's Bundles, approver policies and external issuers.
+  - {group: "*.cert-manager.io", kinds: ["*"], safeToPrune: true}

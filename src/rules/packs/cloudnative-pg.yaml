@@ -59,6 +59,12 @@ rules:
     holdsData:
       what: the database
       unless: self.spec.?databaseReclaimPolicy.orValue('retain') != 'delete'
+    # An absent schema or extension is dropped without CASCADE, which fails while anything is in it.
+    updateLosesData:
+      - when: >-
+          self.spec.ensure == 'absent'
+          && (oldSelf.spec.?ensure.orValue('present') != 'absent' || oldSelf.spec.name != self.spec.name)
+        what: the database, which the operator drops
   - group: postgresql.cnpg.io
     kinds: [Pooler]
     readiness:
@@ -71,3 +77,11 @@ rules:
       ready: self.status.phase == 'completed'
       failed: self.status.phase == 'failed'
       message: "'phase ' + self.status.phase"
+      runsToCompletion: true
+
+  - group: postgresql.cnpg.io
+    kinds: [Subscription]
+    holdsData:
+      what: the subscription and its position in the publisher's log
+      unless: self.spec.?subscriptionReclaimPolicy.orValue('retain') != 'delete'
+  - {group: postgresql.cnpg.io, kinds: [Publication, DatabaseRole, Pooler], safeToPrune: true}

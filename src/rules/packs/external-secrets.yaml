@@ -58,3 +58,20 @@ rules:
       - {path: "spec.provider.*.{auth,authSecretRef}{,.*}.{secretRef,tokenSecretRef}{,.*}", to: Secret, soft: true}
       - {path: "spec.provider.*.{auth.token.bearerToken,authSecretRef.*}", to: Secret, soft: true}
       - {path: "spec.provider.*.{serviceAccountRef,auth.serviceAccount,auth.*.serviceAccountRef}", to: ServiceAccount, soft: true}
+
+  # A value from a store can be fetched again. A random one exists only in the Secret.
+  - group: external-secrets.io
+    kinds: [ExternalSecret]
+    holdsData:
+      what: the random value in its Secret, which cannot be generated again
+      unless: >-
+        self.spec.?target.?creationPolicy.orValue('Owner') != 'Owner'
+        || !self.spec.?dataFrom.orValue([]).exists(from,
+          from.?sourceRef.?generatorRef.?kind.orValue('') in ['Password', 'SSHKey', 'UUID'])
+  - group: external-secrets.io
+    kinds: [ClusterPushSecret]
+    holdsData:
+      what: the values that it pushed to its stores
+      unless: self.spec.?pushSecretSpec.?deletionPolicy.orValue('None') != 'Delete'
+  - {group: external-secrets.io, kinds: [SecretStore, ClusterSecretStore, ClusterExternalSecret], safeToPrune: true}
+  - {group: generators.external-secrets.io, kinds: ["*"], safeToPrune: true}

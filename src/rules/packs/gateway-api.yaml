@@ -50,3 +50,6 @@ rules:
   - group: gateway.networking.k8s.io
     kinds: [ReferenceGrant]
     readiness: {ready: "true"}
+
+  - {group: gateway.networking.k8s.io, kinds: ["*"], safeToPrune: true}
+  - {group: gateway.networking.x-k8s.io, kinds: ["*"], safeToPrune: true}

@@ -78,6 +78,11 @@ rules:
       - {path: spec.storageClassName, to: StorageClass.storage.k8s.io, soft: true}
       - {path: "spec.csi.{controllerPublish,controllerExpand,nodeStage,nodePublish,nodeExpand}SecretRef", to: Secret}
     holdsData: {what: the data on it}
+    updateLosesData:
+      - when: >-
+          oldSelf.status.phase == 'Released' && self.spec.persistentVolumeReclaimPolicy in ['Delete', 'Recycle']
+          && oldSelf.spec.?persistentVolumeReclaimPolicy.orValue('Retain') == 'Retain'
+        what: the data on the released volume, which is reclaimed at once
 
   - group: apps
     kinds: [Deployment, StatefulSet, DaemonSet, ReplicaSet]
@@ -92,6 +97,15 @@ rules:
       unless: >-
         !has(self.spec.volumeClaimTemplates)
         || self.spec.?persistentVolumeClaimRetentionPolicy.?whenDeleted.orValue('') != 'Delete'
+    updateLosesData:
+      # Some ordinal of the old range is outside the new one.
+      - when: >-
+          self.spec.persistentVolumeClaimRetentionPolicy.whenScaled == 'Delete'
+          && size(oldSelf.spec.volumeClaimTemplates) > 0 && oldSelf.spec.?replicas.orValue(1) > 0
+          && (self.spec.?ordinals.?start.orValue(0) > oldSelf.spec.?ordinals.?start.orValue(0)
+            || self.spec.?ordinals.?start.orValue(0) + self.spec.?replicas.orValue(1)
+              < oldSelf.spec.?ordinals.?start.orValue(0) + oldSelf.spec.?replicas.orValue(1))
+        what: the data on the PVCs of the removed pods, which `whenScaled` says to delete
   - group: batch
     kinds: [Job]
     references: [{include: podSpec, path: spec.template.spec}]
@@ -156,3 +170,6 @@ rules:
   - group: snapshot.storage.k8s.io
     kinds: [VolumeSnapshot, VolumeSnapshotContent]
     holdsData: {what: the snapshot}
+  - group: groupsnapshot.storage.k8s.io
+    kinds: [VolumeGroupSnapshot, VolumeGroupSnapshotContent]
+    holdsData: {what: the snapshots}

@@ -155,3 +155,28 @@ rules:
     readiness:
       ready: self.?status.?state.orValue('') != 'OutOfSync'
       message: "'state ' + self.status.state"
+
+  # With `updateStrategy: drain`, the operator waits until the queues are empty.
+  - group: nifi.konpyutaika.com
+    kinds: [NifiDataflow, NifiConnection]
+    holdsData:
+      what: the queued FlowFiles, which `updateStrategy` says to drop
+      unless: self.spec.?updateStrategy.orValue('') != 'drop'
+  - group: nifi.konpyutaika.com
+    kinds: [NifiDataflow]
+    updateLosesData:
+      - when: >-
+          self.spec.updateStrategy == 'drop' && self.spec.?syncMode.orValue('always') == 'always'
+          && ['bucketId', 'flowId', 'flowVersion'].exists(key, string(oldSelf.spec[key]) != string(self.spec[key]))
+        what: the queued FlowFiles, which `updateStrategy` says to drop when the flow or its version changes
+  - group: nifi.konpyutaika.com
+    kinds: [NifiCluster]
+    updateLosesData:
+      - when: >-
+          oldSelf.spec.nodeConfigGroups.exists(name, oldSelf.spec.nodeConfigGroups[name].?storageConfigs.orValue([]).exists(old,
+            old.?reclaimPolicy.orValue('Delete') == 'Delete' && name in self.spec.nodeConfigGroups
+            && !self.spec.nodeConfigGroups[name].?storageConfigs.orValue([]).exists(new, new.name == old.name)))
+        what: the data on the PVCs of the removed `storageConfigs`
+  - group: nifi.konpyutaika.com
+    kinds: [NifiUser, NifiUserGroup, NifiParameterContext, NifiRegistryClient, NifiNodeGroupAutoscaler]
+    safeToPrune: true

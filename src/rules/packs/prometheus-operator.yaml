@@ -31,3 +31,25 @@ rules:
       - {include: scrapeCredentials, path: "{spec,spec.endpoints[],spec.podMetricsEndpoints[],spec.receivers[].*[].httpConfig}"}
       - {path: "spec.receivers[].*[].{apiURL,apiKey,urlSecret,routingKey,serviceKey,authPassword,botToken}.name", to: Secret}
     readiness: {ready: "true"}
+    safeToPrune: true
+
+  - {group: monitoring.coreos.com, kinds: [PrometheusAgent, Alertmanager, ThanosRuler], safeToPrune: true}
+  - group: monitoring.coreos.com
+    kinds: [Prometheus]
+    holdsData:
+      what: the metrics on its PVCs, which are deleted with it
+      unless: >-
+        !self.spec.?storage.?volumeClaimTemplate.hasValue()
+        || self.spec.?persistentVolumeClaimRetentionPolicy.?whenDeleted.orValue('') != 'Delete'
+    updateLosesData:
+      # Replicas hold the same metrics, and shards do not.
+      - when: >-
+          has(oldSelf.spec.storage.volumeClaimTemplate)
+          && self.spec.persistentVolumeClaimRetentionPolicy.whenScaled == 'Delete'
+          && self.spec.replicas == 0 && oldSelf.spec.?replicas.orValue(1) > 0
+        what: the metrics on the PVCs of its last replica
+      - when: >-
+          has(oldSelf.spec.storage.volumeClaimTemplate)
+          && ['whenDeleted', 'whenScaled'].exists(key, oldSelf.spec.persistentVolumeClaimRetentionPolicy[?key].orValue('') == 'Delete')
+          && self.spec.?shards.orValue(1) < oldSelf.spec.shards
+        what: the metrics on the PVCs of the removed shards

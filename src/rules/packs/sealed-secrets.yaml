@@ -10,3 +10,4 @@ rules:
       ready: current && conditions.Synced.status == 'True'
       # The controller writes no status at all under --update-status=false.
       statusOptional: true
+    safeToPrune: true

@@ -45,6 +45,15 @@ rules:
     # Only the Kafka's reconciliation writes a pool's status, and never a Ready condition.
     readiness: {ready: "true"}
     holdsData: {what: "its brokers, with any partitions that they still hold"}
+    updateLosesData:
+      - when: >-
+          self.spec.replicas < oldSelf.spec.replicas && [oldSelf, self].exists(it,
+          it.spec.storage.?volumes.orValue([it.spec.storage]).exists(volume, volume.?deleteClaim.orValue(false)))
+        what: the data on the PVCs of the removed nodes, which `deleteClaim` says to delete
+      - when: >-
+          has(self.spec.storage) && oldSelf.spec.storage.volumes.exists(old, old.?deleteClaim.orValue(false)
+          && !self.spec.storage.?volumes.orValue([]).exists(new, new.id == old.id))
+        what: the partitions on the removed volumes, whose PVCs `deleteClaim` says to delete
 
   - group: kafka.strimzi.io
     kinds: [Kafka]
@@ -88,6 +97,16 @@ rules:
           .filter(l, l.type != 'internal' && l.?configuration.?createBootstrapService.orValue(true))
           .map(l, self.metadata.name + '-kafka-' + l.name + '-bootstrap')
     holdsData: {what: "the cluster's ID and certificate authorities, without which retained disks cannot be used"}
+    # Without node pools, the brokers are declared here.
+    updateLosesData:
+      - when: >-
+          self.spec.kafka.replicas < oldSelf.spec.kafka.replicas && [oldSelf, self].exists(it,
+          it.spec.kafka.storage.?volumes.orValue([it.spec.kafka.storage]).exists(volume, volume.?deleteClaim.orValue(false)))
+        what: the data on the PVCs of the removed nodes, which `deleteClaim` says to delete
+      - when: >-
+          has(self.spec.kafka.storage) && oldSelf.spec.kafka.storage.volumes.exists(old, old.?deleteClaim.orValue(false)
+          && !self.spec.kafka.storage.?volumes.orValue([]).exists(new, new.id == old.id))
+        what: the partitions on the removed volumes, whose PVCs `deleteClaim` says to delete
 
   - group: kafka.strimzi.io
     kinds: [KafkaTopic]
@@ -192,3 +211,9 @@ rules:
     references:
       - {path: spec.kafka, to: Kafka.kafka.strimzi.io, need: ready}
       - {path: spec.user, to: KafkaUser.kafka.strimzi.io, need: ready}
+
+  # Removing a user revokes access, which should not wait. A connector's offsets stay in Kafka.
+  - group: kafka.strimzi.io
+    kinds: [KafkaUser, KafkaConnector, KafkaConnect, KafkaBridge, KafkaMirrorMaker, KafkaMirrorMaker2, KafkaRebalance]
+    safeToPrune: true
+  - {group: access.strimzi.io, kinds: [KafkaAccess], safeToPrune: true}

@@ -47,7 +47,7 @@ impl World {
         })
     }
 
-    fn commit_files(&self, files: &[(&str, &str)]) -> String {
+    pub fn commit_files(&self, files: &[(&str, &str)]) -> String {
         files.iter().for_each(|(name, content)| self.repository.write(name, self.fill(content)));
         self.repository.commit("Change the apps")
     }

@@ -96,6 +96,26 @@ impl World {
         self.get(&self.fill(id)).is_some()
     }
 
+    pub fn uid(&self, id: &str) -> Value {
+        self.object(id)["metadata"]["uid"].clone()
+    }
+
+    /// Puts copies with new UIDs in the place of these objects, as a restore from a backup does.
+    pub fn restore(&self, ids: &[&str], keeps_managers: bool) {
+        for id in ids {
+            let mut copy = self.object(id);
+            for field in ["uid", "resourceVersion", "creationTimestamp", "generation"] {
+                copy["metadata"].as_object_mut().unwrap().remove(field);
+            }
+            if !keeps_managers {
+                copy["metadata"]["managedFields"] = Value::Null;
+            }
+            self.delete(&self.fill(id));
+            sandbox::wait_until("the original is gone", || !self.has(id));
+            self.create(&self.fill(id), &copy);
+        }
+    }
+
     pub fn change(&self, id: &str, merge_patch: Value) {
         self.patch(&self.fill(id), merge_patch);
     }
@@ -119,6 +139,14 @@ impl World {
 
     pub fn sync(&self, flags: &[&str]) -> Output {
         self.run(&Self::sync_arguments(flags))
+    }
+
+    /// Runs the command that a hold gives as the way to go ahead.
+    #[track_caller]
+    pub fn go_ahead(&self, held: &Output) -> Output {
+        let hint = held.stdout.lines().find_map(|line| line.split_once("to go ahead: toposync "));
+        let (_, command) = hint.unwrap_or_else(|| panic!("no command in:\n{}", held.all()));
+        self.run(&command.split(' ').collect::<Vec<_>>())
     }
 
     /// Starts a sync whose events can be waited for.

@@ -89,6 +89,16 @@ pub fn thing_crd(scope: &str, spec: &str) -> String {
     )
 }
 
+/// A CRD that accepts any object, and has no status subresource.
+pub fn plain_crd(group: &str, kind: &str) -> String {
+    let plural = format!("{}s", kind.to_lowercase());
+    format!(
+        "{{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {{name: {plural}.{group}}},
+          spec: {{group: {group}, scope: Namespaced, names: {{kind: {kind}, plural: {plural}}},
+          versions: [{{name: v1, served: true, storage: true, schema: {{openAPIV3Schema: {ANYTHING}}}}}]}}}}"
+    )
+}
+
 pub const ANYTHING: &str = "{type: object, x-kubernetes-preserve-unknown-fields: true}";
 
 pub fn thing(name: &str, spec: &str) -> String {

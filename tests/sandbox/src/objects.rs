@@ -68,6 +68,14 @@ impl Sandbox {
         accepted("list", kind, outcome).unwrap_or_default()
     }
 
+    /// Creates an object as it is given, with its `managedFields`.
+    #[track_caller]
+    pub fn create(&self, id: &str, object: &Value) {
+        self.change("create", id, |path| {
+            self.admin.post(path.rsplit_once('/').map_or(path, |(all, _)| all), object)
+        });
+    }
+
     /// Changes an object with a JSON merge patch.
     #[track_caller]
     pub fn patch(&self, id: &str, merge_patch: Value) {

@@ -1,0 +1,287 @@
+//! What each of the agent's apps has in its source, so that none deletes what has moved to another.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::metrics::AppKey;
+use super::{Orders, Term};
+use crate::app::Trust;
+use crate::cluster::Discovery;
+use crate::engine::witness::Interest;
+use crate::live::Digest;
+use crate::manifest::ObjectId;
+use crate::names::AppName;
+use crate::plan::removal::cascade;
+use crate::shared::locked;
+
+/// How long a prune waits for another app's Git server, and for that app to load a commit.
+const POLL_TIME: Duration = Duration::from_secs(10);
+const LOAD_TIME: Duration = Duration::from_secs(30);
+
+pub struct Peers {
+    apps: Mutex<HashMap<AppKey, Peer>>,
+    changed: watch::Sender<()>,
+}
+
+struct Peer {
+    orders: Arc<Orders>,
+    objects: HashSet<ObjectId>,
+    /// The latest attempt at loading its source. `None` until the first has ended.
+    load: Option<Load>,
+    /// The first commit that did not load, while none has since.
+    broken_since: Option<String>,
+    /// The Syncs that its latest commit adds. They may want objects before they exist.
+    new_syncs: Vec<AppKey>,
+    /// The content for whose prunes the other apps have already looked at their sources.
+    caught_up_for: Option<Digest>,
+    handed_over: Arc<Notify>,
+}
+
+struct Load {
+    revision: Option<String>,
+    at: Instant,
+}
+
+/// An app's place among the peers, which it loses when this is dropped.
+pub struct Membership {
+    term: Arc<Term>,
+    orders: Arc<Orders>,
+    handed_over: Arc<Notify>,
+}
+
+fn key(orders: &Orders) -> AppKey {
+    (orders.state_namespace.clone(), orders.app.to_string())
+}
+
+fn shares_repository(a: &Orders, b: &Orders) -> bool {
+    let place = |orders: &Orders| {
+        let source = &orders.recipe.source;
+        source.repository_path().unwrap_or_else(|| source.location.clone())
+    };
+    place(a) == place(b)
+}
+
+impl Default for Peers {
+    fn default() -> Self {
+        Self { apps: Mutex::default(), changed: watch::channel(()).0 }
+    }
+}
+
+impl Peers {
+    pub fn join(term: &Arc<Term>, orders: &Arc<Orders>) -> Membership {
+        let handed_over = Arc::<Notify>::default();
+        let peer = Peer {
+            orders: orders.clone(),
+            objects: HashSet::new(),
+            load: None,
+            broken_since: None,
+            new_syncs: Vec::new(),
+            caught_up_for: None,
+            handed_over: handed_over.clone(),
+        };
+        locked(&term.peers.apps).insert(key(orders), peer);
+        term.peers.changed.send_replace(());
+        Membership { term: term.clone(), orders: orders.clone(), handed_over }
+    }
+
+    /// Starts a run of the app that an object was handed to.
+    pub fn wake(&self, app: &AppName) {
+        for peer in locked(&self.apps).values().filter(|peer| peer.orders.app == *app) {
+            peer.handed_over.notify_one();
+        }
+    }
+
+    /// Changes the record of exactly these orders. A later worker may have taken their place.
+    fn update(&self, orders: &Arc<Orders>, change: impl FnOnce(&mut Peer)) {
+        let mut apps = locked(&self.apps);
+        if let Some(peer) = apps.get_mut(&key(orders)).filter(|it| Arc::ptr_eq(&it.orders, orders))
+        {
+            change(peer);
+        }
+    }
+
+    async fn until(
+        &self,
+        deadline: Instant,
+        holds: impl Fn(&HashMap<AppKey, Peer>) -> bool,
+    ) -> bool {
+        let mut changes = self.changed.subscribe();
+        while !holds(&locked(&self.apps)) {
+            if timeout_at(deadline, changes.changed()).await.is_err() {
+                return false;
+            }
+        }
+        true
+    }
+}
+
+impl Membership {
+    /// `objects` is `None` where the source did not load.
+    pub fn loaded(&self, revision: Option<&String>, objects: Option<Vec<ObjectId>>) {
+        self.term.peers.update(&self.orders, |peer| {
+            match objects {
+                Some(objects) => {
+                    let is_new = |id: &&ObjectId| {
+                        peer.load.is_some() && cascade::is_sync(id) && !peer.objects.contains(id)
+                    };
+                    let as_key = |id: &ObjectId| {
+                        (id.namespace().unwrap_or_default().into(), id.name.to_string())
+                    };
+                    peer.new_syncs = objects.iter().filter(is_new).map(as_key).collect();
+                    peer.objects = objects.into_iter().collect();
+                    peer.broken_since = None;
+                }
+                None => peer.broken_since = peer.broken_since.take().or(revision.cloned()),
+            }
+            peer.load = Some(Load { revision: revision.cloned(), at: Instant::now() });
+        });
+        self.term.peers.changed.send_replace(());
+    }
+
+    /// Safe to cancel.
+    pub async fn handed_over(&self) {
+        self.handed_over.notified().await;
+    }
+}
+
+impl Drop for Membership {
+    fn drop(&mut self) {
+        let mut apps = locked(&self.term.peers.apps);
+        apps.retain(|_, peer| !Arc::ptr_eq(&peer.orders, &self.orders));
+        self.term.peers.changed.send_replace(());
+    }
+}
+
+/// Who wants the objects that leave the app of `asker` at this content and commit.
+pub async fn interest(
+    term: &Arc<Term>,
+    asker: &Arc<Orders>,
+    (content, revision): (Digest, Option<String>),
+    objects: Vec<ObjectId>,
+) -> Interest {
+    let mut interest = Interest::default();
+    let mut is_caught_up = false;
+    term.peers.update(asker, |own| is_caught_up = own.caught_up_for == Some(content));
+    if !is_caught_up {
+        interest.still_loading = catch_up(term, asker, revision).await;
+        if interest.still_loading.is_none() {
+            term.peers.update(asker, |own| own.caught_up_for = Some(content));
+        }
+    }
+    let mut wanted = Vec::new();
+    for peer in locked(&term.peers.apps).values().filter(|peer| key(&peer.orders) != key(asker)) {
+        let wants = objects.iter().filter(|id| peer.wants(id));
+        wanted.extend(wants.map(|id| (id.clone(), peer.orders.clone())));
+        if let Some(revision) = &peer.broken_since
+            && shares_repository(&peer.orders, asker)
+            && is_colleague(&peer.orders, asker)
+        {
+            interest.broken_since.push((peer.orders.app.clone(), revision.clone()));
+        }
+    }
+    for (id, other) in wanted {
+        if is_colleague(&other, asker) || may_take(term, &other, &id).await {
+            interest.wanted.push((id, other.app.clone()));
+        }
+    }
+    interest
+}
+
+impl Peer {
+    fn wants(&self, id: &ObjectId) -> bool {
+        // Until it is synced, an object of an unknown kind is taken to have a namespace.
+        let may_be = |own: &ObjectId| own.kind == id.kind && own.name == id.name;
+        self.objects.contains(id)
+            || (id.namespace.is_none()
+                && id.kind.built_in().is_none()
+                && self.objects.iter().any(may_be))
+    }
+}
+
+/// Whether one app may make the prunes of another wait. A tenant may not do that to others.
+fn is_colleague(peer: &Orders, asker: &Orders) -> bool {
+    peer.recipe.trust == Trust::Own || peer.state_namespace == asker.state_namespace
+}
+
+/// A tenant keeps alive only what it could write. In doubt, the object stays.
+async fn may_take(term: &Term, tenant: &Orders, id: &ObjectId) -> bool {
+    let Ok((cluster, _)) = tenant.rights(&term.cluster) else { return false };
+    let answer = match Discovery::new(&cluster).find(&id.kind, None).await {
+        Ok(Some(resource)) => cluster.may_patch(&resource, id).await,
+        other => other.map(|_| false),
+    };
+    answer.unwrap_or_else(|error| error.is_transient())
+}
+
+/// Has the apps that an object is likely to move to read their newest commits. Returns one of the
+/// same repository that did not finish in time.
+async fn catch_up(
+    term: &Arc<Term>,
+    asker: &Arc<Orders>,
+    revision: Option<String>,
+) -> Option<AppName> {
+    let deadline = Instant::now() + LOAD_TIME;
+    let is_near = |peer: &Peer| {
+        peer.orders.teardown.is_none()
+            && (peer.orders.state_namespace == asker.state_namespace
+                || shares_repository(&peer.orders, asker))
+    };
+    let near: Vec<Arc<Orders>> = locked(&term.peers.apps)
+        .values()
+        .filter(|peer| is_near(peer) && key(&peer.orders) != key(asker))
+        .map(|peer| peer.orders.clone())
+        .collect();
+    let loads = near.iter().map(|peer| async {
+        let shared_artifact = revision.clone().filter(|_| peer.recipe.flux == asker.recipe.flux);
+        let has_loaded = has_loaded_newest(term, peer, shared_artifact, deadline).await;
+        (!has_loaded && shares_repository(peer, asker) && is_colleague(peer, asker))
+            .then(|| peer.app.clone())
+    });
+    let late = futures::future::join_all(loads).await.into_iter().flatten().next();
+
+    // One that no worker here takes up is waited for only while it is new.
+    let is_new =
+        |peer: &&Peer| peer.load.as_ref().is_some_and(|load| load.at.elapsed() < LOAD_TIME);
+    let new_syncs: Vec<AppKey> = locked(&term.peers.apps)
+        .values()
+        .filter(|peer| is_near(peer) && key(&peer.orders) != key(asker))
+        .filter(is_new)
+        .flat_map(|peer| peer.new_syncs.clone())
+        .collect();
+    let have_loaded = |apps: &HashMap<AppKey, Peer>| {
+        new_syncs.iter().all(|key| apps.get(key).is_some_and(|peer| peer.load.is_some()))
+    };
+    term.peers.until(deadline, have_loaded).await;
+    late
+}
+
+async fn has_loaded_newest(
+    term: &Arc<Term>,
+    peer: &Arc<Orders>,
+    shared_artifact: Option<String>,
+    deadline: Instant,
+) -> bool {
+    let newest = match &peer.recipe.flux {
+        Some(_) => shared_artifact,
+        None if peer.recipe.source.is_git() => {
+            match timeout(POLL_TIME, term.polls.join(term, peer).next()).await {
+                Ok(Ok(head)) => Some(head.revision),
+                // A repository that does not answer must not stop the prunes of other apps.
+                _ => return true,
+            }
+        }
+        None => None,
+    };
+    let Some(newest) = newest else { return true };
+    let has_loaded = |apps: &HashMap<AppKey, Peer>| {
+        apps.get(&key(peer)).is_none_or(|peer| {
+            peer.orders.teardown.is_some()
+                || peer.load.as_ref().is_some_and(|load| load.revision.as_ref() == Some(&newest))
+        })
+    };
+    term.peers.until(deadline, has_loaded).await
+}

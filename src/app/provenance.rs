@@ -1,0 +1,174 @@
+//! Which file gave each object, and which files have lost their content.
+//!
+//! A generator that fails leaves an empty file, or one with an error message. Nobody meant the
+//! objects in it to go.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::settings;
+use crate::manifest::{Manifest, read};
+use crate::source::{Entry, Snapshot, TreePath};
+
+/// Links can form loops below a chart.
+const MAX_CHART_DEPTH: usize = 16;
+
+/// Files are named from the app's directory, so that it does not matter where toposync runs.
+#[derive(Default)]
+pub struct Provenance {
+    /// The app's directory in its source.
+    pub path: String,
+    /// From a file's name in messages.
+    names: HashMap<String, String>,
+    /// The files that are there, and are empty or have no manifest where one belongs.
+    pub emptied: BTreeSet<String>,
+    /// The files that have content and steer the render, such as values files and patches.
+    pub inputs: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Manifests,
+    /// A chart's template, or a file that a kustomization names.
+    Rendered,
+    Values,
+}
+
+/// The files that one load has read.
+pub struct Files<'a> {
+    pub manifests: Vec<&'a TreePath>,
+    /// What kustomizations take in, directories too.
+    pub kustomize: Vec<&'a TreePath>,
+    pub charts: Vec<&'a TreePath>,
+    pub values: &'a [TreePath],
+}
+
+impl Provenance {
+    pub fn of(
+        snapshot: &Snapshot,
+        start: &TreePath,
+        files: Files<'_>,
+        objects: &[Manifest],
+    ) -> Self {
+        let settings = start.join(settings::FILE_NAME);
+        let mut all: Vec<(TreePath, Role)> = Vec::new();
+        all.extend(files.manifests.into_iter().map(|file| (file.clone(), Role::Manifests)));
+        all.extend(files.kustomize.into_iter().map(|file| (file.clone(), Role::Rendered)));
+        all.extend(files.values.iter().chain([&settings]).map(|file| (file.clone(), Role::Values)));
+        for chart in files.charts {
+            chart_files(snapshot, chart, 0, &mut all);
+        }
+
+        let productive: HashSet<&str> =
+            objects.iter().filter_map(|object| Some(&*object.origin.as_ref()?.file)).collect();
+        let mut this = Self { path: start.to_string(), ..Self::default() };
+        for (file, role) in all {
+            let shown = snapshot.display(&file);
+            let name = file.relative_to(start).trim_start_matches("./").to_owned();
+            if productive.contains(shown.as_str()) {
+                this.names.insert(shown, name);
+                continue;
+            }
+            let Ok(Some((_, bytes))) = snapshot.read_optional(&TreePath::default(), file.as_str())
+            else {
+                continue;
+            };
+            match read::decode(&bytes) {
+                Ok(text) if has_lost_content(&text, role) => _ = this.emptied.insert(name),
+                // Which templates give objects changes with the values, and is nobody's accident.
+                Ok(text) if role == Role::Manifests || text.contains("{{") => {}
+                _ => _ = this.inputs.insert(name),
+            }
+        }
+        this
+    }
+
+    /// Adds what a later part of the app has read.
+    pub fn extend(&mut self, later: Self) {
+        self.names.extend(later.names);
+        self.emptied.extend(later.emptied);
+        self.inputs.extend(later.inputs);
+    }
+
+    /// Empty where no single file gave the object.
+    pub fn file_of(&self, manifest: &Manifest) -> &str {
+        let name = manifest.origin.as_ref().and_then(|origin| self.names.get(&*origin.file));
+        name.map_or("", String::as_str)
+    }
+}
+
+fn chart_files(
+    snapshot: &Snapshot,
+    directory: &TreePath,
+    depth: usize,
+    all: &mut Vec<(TreePath, Role)>,
+) {
+    for name in snapshot.list(directory).unwrap_or_default() {
+        let path = directory.join(&name);
+        let gives_objects =
+            path.as_str().split('/').any(|part| matches!(part, "templates" | "crds"));
+        match snapshot.resolve(directory, &name) {
+            _ if name.starts_with('.') => {}
+            Ok(Some((real, Entry::Directory))) if depth < MAX_CHART_DEPTH => {
+                chart_files(snapshot, &real, depth + 1, all)
+            }
+            Ok(Some(_)) if name == "values.yaml" => all.push((path, Role::Values)),
+            Ok(Some(_)) if gives_objects && is_yaml(&name) => all.push((path, Role::Rendered)),
+            _ => {}
+        }
+    }
+}
+
+fn is_yaml(name: &str) -> bool {
+    [".yaml", ".yml", ".json"].iter().any(|extension| name.ends_with(extension))
+}
+
+/// For a file that gave no object. Commenting its content out is deliberate, whereas a header
+/// comment is just what a generator prints before it fails.
+fn has_lost_content(text: &str, role: Role) -> bool {
+    let lines = || text.lines().map(str::trim).filter(|line| !matches!(*line, "" | "---" | "..."));
+    let is_all_comments = lines().all(|line| line.starts_with('#'));
+    let names_a_kind = lines().any(|line| line.contains("kind:") || line.contains("\"kind\""));
+    match role {
+        Role::Manifests => !(is_all_comments && names_a_kind),
+        Role::Rendered if is_all_comments => !names_a_kind,
+        Role::Values if is_all_comments => !text.contains(':'),
+        Role::Rendered | Role::Values => is_error_page(text),
+    }
+}
+
+/// What `curl` and `wget` save in place of a file that the server would not give.
+fn is_error_page(text: &str) -> bool {
+    let text = text.trim_start();
+    let status = text.split([':', ' ']).next().and_then(|word| word.parse::<u16>().ok());
+    text.starts_with('<') || status.is_some_and(|status| (400..600).contains(&status))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Role::*;
+    use super::*;
+
+    #[test]
+    fn only_commenting_out_is_a_deliberate_way_to_give_no_object() {
+        for (text, role, is_lost) in [
+            ("", Manifests, true),
+            ("\n---\n", Manifests, true),
+            ("404: Not Found", Manifests, true),
+            ("{\"message\": \"rate limit exceeded\"}", Manifests, true),
+            ("apiVersion: v1\nkind: List\nitems: []", Manifests, true),
+            ("# Generated. Do not edit.\n---\n", Manifests, true),
+            ("# apiVersion: v1\n# kind: ConfigMap\n---\n", Manifests, false),
+            ("", Rendered, true),
+            ("<html>502 Bad Gateway</html>", Rendered, true),
+            ("{{ if .Values.on }}\nkind: ConfigMap\n{{ end }}", Rendered, false),
+            ("#kind: ConfigMap", Rendered, false),
+            ("PASSWORD=x", Rendered, false),
+            ("", Values, true),
+            ("404: Not Found", Values, true),
+            ("# ingress:\n#   enabled: true", Values, false),
+            ("{}", Values, false),
+        ] {
+            assert_eq!(has_lost_content(text, role), is_lost, "{text:?}");
+        }
+    }
+}

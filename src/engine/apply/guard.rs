@@ -1,0 +1,128 @@
+//! The checks that come right before a write, since they need the cluster as it is then.
+
+use serde_json::Value;
+
+use super::write::{Task, WriteError, Writer};
+use crate::cluster::{ApiError, Filter, Resource};
+use crate::engine::observe;
+use crate::inventory::JobOutcome;
+use crate::json::{self, Fields};
+use crate::live::{Live, ownership};
+use crate::manifest::hook::Hook;
+use crate::manifest::{self, Manifest, ObjectId, workload};
+use crate::plan::{Action, Step, update};
+
+impl Writer<'_> {
+    /// Holds an update that would make a controller destroy data.
+    pub(super) async fn guard_update(
+        &self,
+        resource: &Resource,
+        (manifest, step): (&Manifest, &Step),
+        action: &Action,
+        body: &Value,
+    ) -> Result<(), WriteError> {
+        let (id, rules) = (&manifest.id, &self.app.rules);
+        if *action == Action::Create || !rules.may_lose_data_in_update(&id.kind) {
+            return Ok(());
+        }
+        let Some(live) = self.cluster.get(resource, id).await? else { return Ok(()) };
+        // Only the server knows what becomes of a field that the manifest lacks.
+        let mut after = match self.apply(resource, manifest, body.clone(), true).await {
+            Ok(applied) => applied.object,
+            Err(error) if error.code() == Some(422) => body.clone(),
+            Err(error) => return Err(error.into()),
+        };
+        if *action == Action::Adopt {
+            for field in ownership::lost_in_takeover(&live, body) {
+                json::remove(&mut after, &field);
+            }
+        }
+        for field in &step.ceded {
+            json::copy(&live, &mut after, field);
+        }
+        let before = Manifest { id: id.clone(), body: live, origin: None };
+        let after = Manifest { id: id.clone(), body: after, origin: manifest.origin.clone() };
+        let loss = update::loss(rules, &before, &after);
+        match loss.and_then(|loss| self.decider.consent.to_destroy_by_update(&before, loss)) {
+            Some(hold) => Err(WriteError::Held(hold)),
+            None => Ok(()),
+        }
+    }
+
+    /// Keeps a hook from starting while an earlier run is under way, also under another name.
+    pub(super) async fn await_earlier_runs(
+        &self,
+        resource: &Resource,
+        task: &Task<'_>,
+        action: &Action,
+    ) -> Result<(), WriteError> {
+        let Task { manifest, step, recorded, .. } = *task;
+        if step.hook.is_none() || !step.runs_to_completion {
+            return Ok(());
+        }
+        let unfinished = recorded.iter().filter(|(id, entry)| {
+            entry.outcome.is_none()
+                && self.app.rules.runs_to_completion(&id.kind)
+                && manifest::position(&self.app.manifests, id).is_none()
+        });
+        for (id, entry) in unfinished {
+            if let Some(resource) = self.discovery.find(&id.kind, Some(&entry.version)).await? {
+                self.await_run(&resource, id, false).await?;
+            }
+        }
+        match action {
+            Action::Rerun { .. } => {
+                self.await_run(resource, &manifest.id, step.ran_unchanged).await
+            }
+            // The pods of a deleted Job get their grace period.
+            _ if recorded.contains_key(&manifest.id) => {
+                let pods = self.pods_of(&manifest.id).await?.unwrap_or_default();
+                match pods.iter().find(|pod| !workload::has_finished(pod.object())) {
+                    Some(pod) => Err(WriteError::EarlierRun(pod.id().clone())),
+                    None => Ok(()),
+                }
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A run that cannot start is no reason to wait, unless its successor `is_the_same`: the commit
+    /// that mends its image has to get through.
+    async fn await_run(
+        &self,
+        resource: &Resource,
+        id: &ObjectId,
+        is_the_same: bool,
+    ) -> Result<(), WriteError> {
+        let found = self.cluster.get(resource, id).await?.map(|body| Live::new(resource, body));
+        let is_open = |run: &Live| {
+            Hook::of(run.body()).is_some()
+                && JobOutcome::of(run, &self.app.rules).is_none()
+                && !run.body().is_true("spec.suspend")
+        };
+        let Some(run) = found.filter(is_open) else { return Ok(()) };
+        let is_at_work = match id.kind.built_in() {
+            Some("Job") => match self.pods_of(id).await? {
+                Some(pods) => pods.iter().any(|pod| workload::is_at_work(pod.object())),
+                None => run.body().int("status.active").is_some_and(|pods| pods > 0),
+            },
+            Some(_) => workload::is_at_work(run.object()),
+            None => run.body().entries("status").next().is_some(),
+        };
+        if is_the_same || is_at_work { Err(WriteError::EarlierRun(id.clone())) } else { Ok(()) }
+    }
+
+    /// `None` for any kind but Job, and where this user may not list pods.
+    async fn pods_of(&self, job: &ObjectId) -> Result<Option<Vec<Live>>, ApiError> {
+        if !job.kind.is("Job") {
+            return Ok(None);
+        }
+        let pods = Resource::v1("Pod", "pods", true);
+        let namespace = job.namespace().into_iter().collect();
+        let filter = Filter::Labels(format!("job-name={}", job.name));
+        match observe::list_in(self.cluster, &pods, namespace, filter).await {
+            Err(error) if error.code() == Some(403) => Ok(None),
+            listing => listing.map(Some),
+        }
+    }
+}

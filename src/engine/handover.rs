@@ -1,0 +1,172 @@
+//! An object that moves from one app to another keeps its UID.
+//!
+//! The app that it leaves does not delete what another app wants. It labels the object with that
+//! app's name, which lets that app adopt it. Until then the object stays on its own record.
+
+use std::collections::{HashMap, HashSet};
+use std::convert::Infallible;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::sync::oneshot;
+use tokio::time::sleep;
+
+use super::event::{Event, Outcome};
+use super::witness::{Interest, Sign};
+use super::{Halt, Session, observe};
+use crate::cluster::Discovery;
+use crate::inventory::{self, AppState, Entry, Home, Store, StoreError};
+use crate::live::Live;
+use crate::manifest::{Manifest, ObjectId};
+use crate::names::{self, AppName};
+use crate::plan::removal::{self, Owner, cascade};
+use crate::problem::Problem;
+
+const FIRST_LOOK: Duration = Duration::from_secs(1);
+const LONGEST_BETWEEN_LOOKS: Duration = Duration::from_secs(10);
+
+/// The objects that leave an app.
+pub struct Handover<'a> {
+    pub session: &'a Session,
+    pub leaving: Vec<(ObjectId, Entry)>,
+    /// What the app keeps. A Sync among them may be the new name of one that leaves.
+    pub staying: &'a [Manifest],
+    /// Find out who wants them, and label nothing.
+    pub dry_run: bool,
+}
+
+impl Handover<'_> {
+    /// Returns who wants each of those that are still this app's.
+    pub async fn offer(&self) -> Result<Interest, Halt> {
+        if self.leaving.is_empty() {
+            return Ok(Interest::default());
+        }
+        let offering = async {
+            let home = &self.session.home;
+            let mut interest = self.interest(home, &self.leaving).await?;
+            interest.wanted = self.label(&home.app, &self.leaving, interest.wanted).await;
+            for (id, _) in self.leaving.iter().filter(|(id, _)| cascade::is_sync(id)) {
+                // Where this fails, the guards count the objects as lost with the Sync.
+                _ = self.offer_app_of(id).await;
+            }
+            Ok(interest)
+        };
+        self.session.bounded("looking for apps that want what leaves", offering).await
+    }
+
+    /// The run may be waiting for the very app that waits for these objects.
+    pub async fn keep_offering(&self) -> Infallible {
+        let mut pause = FIRST_LOOK;
+        loop {
+            sleep(pause).await;
+            // The prune asks again, and reports a failure.
+            _ = self.offer().await;
+            pause = (2 * pause).min(LONGEST_BETWEEN_LOOKS);
+        }
+    }
+
+    /// The objects of a Sync that leaves go to the Syncs that stay and want them.
+    async fn offer_app_of(&self, sync: &ObjectId) -> Result<(), Halt> {
+        let siblings = self.staying.iter().map(|one| &one.id).filter(|id| cascade::is_sync(id));
+        let siblings: HashSet<&str> = siblings.map(|id| &*id.name).collect();
+        let Some(home) =
+            Home::of_sync(&self.session.cluster, sync).filter(|_| !siblings.is_empty())
+        else {
+            return Ok(());
+        };
+        let objects = Vec::from_iter(Store::load(&home).await?.inventory.objects);
+        let mut wanted = self.interest(&home, &objects).await?.wanted;
+        wanted.retain(|(_, app)| *app != home.app && siblings.contains(app.as_str()));
+        self.label(&home.app, &objects, wanted).await;
+        Ok(())
+    }
+
+    /// Asks the agent's other apps, and the inventories beside that of the objects' owner.
+    async fn interest(
+        &self,
+        owner: &Home,
+        objects: &[(ObjectId, Entry)],
+    ) -> Result<Interest, Halt> {
+        let ids = || objects.iter().map(|(id, _)| id);
+        let mut interest = Interest::default();
+        if let Some(witness) = &self.session.witness {
+            let (reply, answer) = oneshot::channel();
+            witness(Sign::Leaving { objects: ids().cloned().collect(), reply });
+            let stopped = |_| Halt { outcome: Outcome::Interrupted, problems: Vec::new() };
+            interest = answer.await.map_err(stopped)?;
+        }
+        let apps = match Store::wanting_apps(&owner.cluster, &owner.namespace).await {
+            Err(error) if error.code() == Some(403) => Vec::new(),
+            apps => apps.map_err(|error| {
+                let message =
+                    format!("cannot see what other apps want, so nothing is deleted: {error}");
+                Halt::new(Outcome::Failed, Problem::new(message))
+            })?,
+        };
+        let ids: HashSet<&ObjectId> = ids().collect();
+        for app in apps.into_iter().filter(|app| *app != owner.app) {
+            let inventory = match Store::load(&Home { app: app.clone(), ..owner.clone() }).await {
+                // That app cannot be synced, and must not stop the prunes of all others.
+                Err(StoreError::Unreadable { .. }) => continue,
+                store => store?.inventory,
+            };
+            let is_active = inventory.state == AppState::Active;
+            let wanted = inventory.wanted.filter(|it| is_active && it.until > inventory::now());
+            let wanted = wanted.into_iter().flat_map(|wanted| wanted.objects);
+            interest
+                .wanted
+                .extend(wanted.filter(|id| ids.contains(id)).map(|id| (id, app.clone())));
+        }
+        Ok(interest)
+    }
+
+    /// Returns those of `wanted` that are still the owner's, or cannot be read.
+    async fn label(
+        &self,
+        owner: &AppName,
+        objects: &[(ObjectId, Entry)],
+        mut wanted: Vec<(ObjectId, AppName)>,
+    ) -> Vec<(ObjectId, AppName)> {
+        wanted.sort();
+        wanted.dedup_by(|a, b| a.0 == b.0);
+        let entries: HashMap<_, _> = objects.iter().map(|(id, entry)| (id, entry)).collect();
+        let discovery = Discovery::new(&self.session.cluster);
+        let versions = wanted.iter().map(|(id, _)| (id, entries[id].version.as_str())).collect();
+        let found = observe::recorded(&self.session.cluster, owner, &discovery, versions).await;
+        let mut remaining = Vec::new();
+        for (id, app) in wanted {
+            let is_owned = |live: &&Live| {
+                let found = removal::owner(entries[&id], live, owner, &HashSet::new());
+                !matches!(found, Owner::Other(_)) && !live.is_terminating()
+            };
+            match found[&id].live().filter(is_owned) {
+                Some(live) if self.dry_run || live.is_handed_to(&app) => {}
+                Some(live) => self.hand_to(&discovery, live, &app).await,
+                None if found[&id].error().is_some() => {}
+                None => continue,
+            }
+            remaining.push((id, app));
+        }
+        remaining
+    }
+
+    async fn hand_to(&self, discovery: &Discovery, live: &Live, app: &AppName) {
+        let patch =
+            json!({"metadata": {"uid": live.uid(), "labels": {names::HANDED_TO_LABEL: app}}});
+        let labelling = async {
+            match discovery.find(&live.id().kind, Some(&live.version)).await? {
+                Some(resource) => self.session.cluster.patch(&resource, live.id(), &patch).await,
+                None => Ok(json!({})),
+            }
+        };
+        match (labelling.await, &self.session.witness) {
+            (Ok(_), Some(witness)) => witness(Sign::HandedOver(app.clone())),
+            (Ok(_), None) => {}
+            (Err(error), _) => {
+                let why = error.without_values();
+                let problem = Problem::new(format!("it cannot be handed to the app {app}: {why}"));
+                self.session.emit(Event::Warning(problem.on(live.id())));
+            }
+        }
+    }
+}
