@@ -8,10 +8,10 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{info, warn};
 
-use crate::cluster::watch::{self, Change, Changes};
+use crate::cluster::watch::{self, Change, Event, Events};
 use crate::cluster::{Cluster, Filter, Query, Resource};
 use crate::live::{Digest, Live};
-use crate::manifest::ObjectId;
+use crate::manifest::{GroupKind, ObjectId};
 use crate::shared::locked;
 use crate::text::one_line;
 
@@ -49,7 +49,7 @@ pub struct Overseer(Weak<Hub>);
 
 struct Hub {
     cluster: Cluster,
-    sender: Changes,
+    sender: Events,
     state: Mutex<State>,
 }
 
@@ -103,10 +103,10 @@ impl Watches {
         let hub = Arc::new(Hub { cluster: cluster.clone(), sender, state: Mutex::default() });
         let weak = Arc::downgrade(&hub);
         tokio::spawn(async move {
-            while let Some((query, change)) = changes.recv().await
+            while let Some((query, event)) = changes.recv().await
                 && let Some(hub) = weak.upgrade()
             {
-                locked(&hub.state).take_in(&query, change);
+                locked(&hub.state).take_in(&query, event);
             }
         });
         Self(hub)
@@ -135,12 +135,13 @@ impl Overseer {
 }
 
 impl State {
-    fn take_in(&mut self, query: &Arc<Query>, change: Change) {
+    fn take_in(&mut self, query: &Arc<Query>, event: Event) {
         // One that was ended may still have changes on their way, and a successor by now.
         let is_current = |(known, _): (&Arc<Query>, _)| Arc::ptr_eq(known, query);
         let current = self.watches.get_key_value(query).is_some_and(is_current);
         let Some(watch) = self.watches.get_mut(query).filter(|_| current) else { return };
         let kind = &query.resource.kind;
+        let Event::Changed(change) = event else { return watch.recover(kind) };
         match change {
             Change::Seen(live) => watch.note(&live, Some(Sight::of(&live))),
             Change::Gone(last) => watch.note(&last, None),
@@ -148,10 +149,7 @@ impl State {
                 watch.sights =
                     objects.iter().map(|live| (live.id().clone(), Sight::of(live))).collect();
                 watch.version = Some(resource_version.parse().unwrap_or(0));
-                if watch.failure.take().is_some() {
-                    info!(%kind, "the watch works again");
-                }
-                watch.tell_all();
+                watch.recover(kind);
             }
             Change::Trouble(error)
                 if error.code() == Some(403)
@@ -188,6 +186,13 @@ impl State {
 }
 
 impl Watch {
+    fn recover(&mut self, kind: &GroupKind) {
+        if self.failure.take().is_some() {
+            info!(%kind, "the watch works again");
+        }
+        self.tell_all();
+    }
+
     fn note(&mut self, live: &Live, sight: Option<Sight>) {
         self.version = self.version.max(Some(live.version_number()));
         match sight {

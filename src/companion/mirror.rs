@@ -11,7 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::{debug, warn};
 
 use super::needs::{Needs, has_finalizers};
-use crate::cluster::watch::{self, Change, Changes, Watch};
+use crate::cluster::watch::{self, Change, Event, Events};
 use crate::cluster::{Cluster, Discovery, Filter, Query, Resource, backoff};
 use crate::json::{self, Fields};
 use crate::live::Live;
@@ -75,14 +75,18 @@ impl Mirror {
         let _watches: Vec<_> = resources.iter().map(start).collect();
         let (mut definitions, mut failing) =
             (HashMap::<GroupKind, Definition>::new(), BTreeSet::new());
-        while let Some((query, change)) = changes.recv().await {
+        while let Some((query, event)) = changes.recv().await {
             let kind = &query.resource.kind;
             if kind.built_in().is_none() && !definitions.contains_key(kind) {
                 continue;
             }
+            let Event::Changed(change) = event else {
+                failing.remove(kind);
+                continue;
+            };
             match &change {
                 Change::Trouble(error) if failing.insert(kind.clone()) => {
-                    warn!(%kind, error = one_line(&error.to_string()), "the kind cannot be watched, so it is not guarded as it should be");
+                    warn!(%kind, error = one_line(&error.to_string()), "the kind cannot be watched, so changes to it go unseen");
                 }
                 Change::Listed { .. } => _ = failing.remove(kind),
                 _ => {}
@@ -118,7 +122,8 @@ impl Mirror {
                 );
                 true
             }
-            // What it last showed may be long gone, and must not block a delete for ever.
+            Change::Trouble(error) if watch::is_passing(&error) => false,
+            // This may last, and what the watch last showed must not block a delete for ever.
             Change::Trouble(_) => objects.extract_if(.., |id, _| id.kind == *kind).count() > 0,
         }
     }
@@ -128,7 +133,7 @@ impl Mirror {
         cluster: &Cluster,
         crds: &GroupKind,
         watched: &mut HashMap<GroupKind, Definition>,
-        sender: &Changes,
+        sender: &Events,
     ) {
         let mut objects = locked(&self.objects);
         let defined: HashMap<GroupKind, Option<i64>> = of_kind(&objects, crds)
@@ -202,16 +207,27 @@ fn of_kind<'a>(
 }
 
 /// Discovery may still list a version that the CRD has just dropped.
-async fn watch_instances(cluster: Cluster, kind: GroupKind, changes: Changes) {
+async fn watch_instances(cluster: Cluster, kind: GroupKind, events: Events) {
     for failures in 0.. {
         if let Ok(Some(resource)) = Discovery::new(&cluster).find(&kind, None).await {
             let query = Arc::new(Query::new(&resource, None, Filter::All));
-            let mut watch = Watch::start(&cluster, Query::clone(&query));
-            while let Some(change) = watch.while_served().await {
-                _ = changes.send((query.clone(), change));
+            let (sender, mut received) = mpsc::unbounded_channel();
+            let forward = async {
+                while let Some((query, event)) = received.recv().await {
+                    match event {
+                        Event::Changed(Change::Trouble(error)) if error.code() == Some(404) => {
+                            break;
+                        }
+                        event => _ = events.send((query, event)),
+                    }
+                }
+            };
+            tokio::select! {
+                () = watch::watch(cluster.clone(), query.clone(), sender) => {}
+                () = forward => {}
             }
             let nothing = Change::Listed { objects: Vec::new(), resource_version: String::new() };
-            _ = changes.send((query, nothing));
+            _ = events.send((query, Event::Changed(nothing)));
         }
         sleep(backoff(failures)).await;
     }

@@ -7,7 +7,7 @@ use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::task::JoinSet;
 
 use super::observe;
-use crate::cluster::watch::{self, Change, Changes};
+use crate::cluster::watch::{self, Change, Event, Events};
 use crate::cluster::{ApiError, Cluster, Filter, Query, Resource};
 use crate::live::Live;
 use crate::manifest::{GroupKind, ObjectId};
@@ -25,8 +25,8 @@ pub struct Tracker {
     departed: HashMap<String, Live>,
     watches: HashMap<GroupKind, Vec<Watch>>,
     tasks: JoinSet<()>,
-    sender: Changes,
-    changes: UnboundedReceiver<(Arc<Query>, Change)>,
+    sender: Events,
+    changes: UnboundedReceiver<(Arc<Query>, Event)>,
 }
 
 struct Watch {
@@ -122,7 +122,8 @@ impl Tracker {
 
     /// Waits for a change, and returns the objects that are worth another look. Safe to cancel.
     pub async fn changed(&mut self) -> Vec<ObjectId> {
-        let Some((query, change)) = self.changes.recv().await else { return Vec::new() };
+        let Some((query, event)) = self.changes.recv().await else { return Vec::new() };
+        let Event::Changed(change) = event else { return self.set_trouble(&query, None) };
         match change {
             Change::Seen(live) => {
                 Vec::from_iter(Some(live.id().clone()).filter(|_| self.record(live)))

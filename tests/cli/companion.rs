@@ -1,6 +1,6 @@
 //! The delete guard, before a real API server. Flux and the operators are stand-ins.
 
-use sandbox::wait_until;
+use sandbox::{Fault, wait_until};
 use serde_json::json;
 
 use crate::agent::chart::release::{CHART, helm};
@@ -194,6 +194,40 @@ fn it_keeps_out_of_the_way_and_fails_open() {
     teardown.until("waiting", "widgets.widgets.example.com");
     world.change("Widget/$NS/theirs", json!({"metadata": {"finalizers": null}}));
     teardown.finish().succeeds();
+}
+
+#[test]
+fn it_keeps_guarding_while_its_watches_fail_and_catches_up_without_a_list() {
+    let mut world = World::alone();
+    let operator = "-n $NS deployment widget-operator";
+    let _operator = world.widgets(&world.fill("Deployment/$NS/widget-operator"));
+    world.declare(&[&widget_stack(), &widget("a", "")]);
+    world.sync(&[]).succeeds();
+    let proxy = world.proxy(&world.user);
+    world.user = proxy.user.clone();
+    let companion = world.companion(&[]);
+    world.wait_until_guarded(operator, "What must go first: Widget/$NS/a");
+    let lists = || {
+        let requests = world.requests().into_iter();
+        requests.filter(|entry| entry.verb == "list" && entry.resource == "widgets").count()
+    };
+    let before = lists();
+
+    proxy.script(|call| call.path.contains("/widgets?").then_some(Fault::Unavailable));
+    proxy.drop_connections();
+    companion.until(&["cannot be watched", "Widget"]);
+    wait_until("the watch has failed again", || {
+        proxy.tally().faults.get(&Fault::Unavailable) >= Some(&3)
+    });
+    world.rehearse_delete(operator).exits(1).says("What must go first");
+
+    world.delete(&world.fill("Widget/$NS/a"));
+    world.wait_gone(&world.fill("Widget/$NS/a"));
+    proxy.script(|_| None);
+    wait_until("the guard has caught up", || {
+        !world.rehearse_delete(operator).all().contains("Widget/")
+    });
+    assert_eq!(lists(), before);
 }
 
 #[test]

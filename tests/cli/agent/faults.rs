@@ -1,6 +1,6 @@
-//! Leaders that are cut off, and API servers that restart.
+//! Leaders that are cut off, API servers that restart, and watches that break.
 
-use sandbox::wait_until;
+use sandbox::{Fault, wait_until};
 use serde_json::json;
 
 use crate::harness::objects::*;
@@ -92,4 +92,42 @@ fn it_converges_after_the_server_restarts_and_after_its_watches_expire() {
     world.wait_for_value("b", "one");
     world.change("ConfigMap/$NS/a", json!({"data": {"v": "edited"}}));
     world.wait_for_value("a", "two");
+}
+
+#[test]
+fn watches_resume_after_passing_errors_and_list_again_once_they_expire() {
+    let mut world = World::shared();
+    let proxy = world.proxy(&world.user);
+    world.user = proxy.user.clone();
+    world.commit(&[&config_map("a", "v: git")]);
+    let agent = world.follow(&[]);
+    agent.reaches("Synced");
+    let edit = || world.change("ConfigMap/$NS/a", json!({"data": {"v": "edited"}}));
+    edit();
+    world.wait_for_value("a", "git");
+    // A sync reads within the namespace, and the shared watch across all.
+    let lists = || {
+        let requests = world.requests().into_iter();
+        let of_kind = requests.filter(|it| it.resource == "configmaps" && it.namespace.is_empty());
+        of_kind.filter(|entry| entry.verb == "list").count()
+    };
+    let interrupt = |faults: Vec<Fault>| {
+        let mut faults = faults.into_iter();
+        let is_shared = |path: &str| path.starts_with("/api/v1/configmaps");
+        proxy.script(move |call| {
+            (call.is_watch() && is_shared(call.path)).then(|| faults.next())?
+        });
+        proxy.drop_connections();
+        // Only the watch can tell the agent of this.
+        edit();
+        world.wait_for_value("a", "git");
+        agent.reaches("Synced");
+    };
+    assert_eq!(lists(), 1);
+
+    interrupt(vec![Fault::Throttled, Fault::InternalError, Fault::Unavailable, Fault::Reset]);
+    agent.until(&["the watch works again", "ConfigMap"]);
+    assert_eq!(lists(), 1);
+    interrupt(vec![Fault::ExpiredWatch]);
+    assert_eq!(lists(), 2);
 }

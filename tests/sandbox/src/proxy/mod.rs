@@ -136,6 +136,13 @@ impl Proxy {
         self.shared.state().is_cut = is_cut;
     }
 
+    /// Drops every open connection, and so every watch.
+    pub fn drop_connections(&self) {
+        for client in self.shared.state().clients.values() {
+            _ = client.shutdown(Shutdown::Both);
+        }
+    }
+
     /// The counts so far.
     pub fn tally(&self) -> Tally {
         self.shared.state().tally.clone()
