@@ -30,7 +30,7 @@ inputs:
     description: Pass `--trusted` (true or false). Never for a fork's pull request
     default: "false"
   token:
-    description: The token that comments
+    description: The token that comments, and that fetches from this forge and no other server
     default: ${{ github.token }}
 
 runs:
@@ -84,8 +84,6 @@ runs:
         PREVIEW_COMMENT: ${{ inputs.comment }}
         PREVIEW_TRUSTED: ${{ inputs.trusted }}
         TOPOSYNC_FORGE_TOKEN: ${{ inputs.token }}
-        # For the history that a shallow checkout lacks.
-        TOPOSYNC_GIT_TOKEN: ${{ inputs.token }}
       run: |
         refuse() { echo "::error::$1"; exit 2; }
         switch() {
@@ -109,6 +107,18 @@ runs:
         switch all "$PREVIEW_ALL"
         switch comment "$PREVIEW_COMMENT"
         switch trusted "$PREVIEW_TRUSTED"
+
+        # A shallow checkout lacks history. Git matches the server of each request against this
+        # helper, so no URL, remote, submodule or redirect can take the token elsewhere.
+        if [ -n "${GITHUB_SERVER_URL:-}" ] && [ -n "$TOPOSYNC_FORGE_TOKEN" ]; then
+          entry=${GIT_CONFIG_COUNT:-0}
+          # The empty value sets aside the runner's own helpers.
+          for helper in '' '!printf "username=x-access-token\npassword=%s\n" "$TOPOSYNC_FORGE_TOKEN" #'; do
+            export "GIT_CONFIG_KEY_$entry=credential.$GITHUB_SERVER_URL.helper" "GIT_CONFIG_VALUE_$entry=$helper"
+            entry=$((entry + 1))
+          done
+          export GIT_CONFIG_COUNT=$entry
+        fi
 
         # The log quotes manifests, which must not give commands to the runner.
         resume=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')

@@ -3,7 +3,9 @@
 use std::fs;
 use std::process::{Command, Output};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use sandbox::GitFixture;
+use sandbox::mock::{CHALLENGE, Mock};
 use sandbox::programs::{self, Program};
 use serde_json::Value;
 
@@ -30,12 +32,18 @@ fn steps() -> Vec<Value> {
 
 /// Runs the last step with a `toposync` that prints its arguments. Also returns the job summary.
 fn preview(inputs: &[(&str, &str)]) -> (Output, String) {
+    let stand_in = r#"toposync() { printf '[%s]' "$@"; echo warning >&2; return 4; }"#;
+    run_last_step(stand_in, inputs, "https://github.example")
+}
+
+fn run_last_step(prelude: &str, inputs: &[(&str, &str)], forge: &str) -> (Output, String) {
     let action: Value = serde_saphyr::from_str(ACTION).unwrap();
     let (step, dir) = (steps().pop().unwrap(), tempfile::tempdir().unwrap());
-    let stand_in = r#"toposync() { printf '[%s]' "$@"; echo warning >&2; return 4; }"#;
-    let script = format!("{stand_in}\n{}", step["run"].as_str().unwrap());
+    let script = format!("{prelude}\n{}", step["run"].as_str().unwrap());
     let mut bash = Command::new("bash");
     bash.args(["--noprofile", "--norc", "-eo", "pipefail", "-c", &script]).current_dir(&dir);
+    bash.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", dir.path());
+    bash.envs([("GITHUB_SERVER_URL", forge), ("GIT_CONFIG_NOSYSTEM", "1")]);
     for (variable, expression) in step["env"].as_object().unwrap() {
         let name =
             expression.as_str().unwrap().trim_start_matches("${{ inputs.").trim_end_matches(" }}");
@@ -82,6 +90,57 @@ fn nothing_runs_without_commits_or_with_an_unclear_switch() {
     for input in [("ref", ""), ("base", ""), ("trusted", "yes")] {
         let (output, summary) = preview(&[input]);
         assert_eq!((output.status.code(), summary.as_str()), (Some(2), ""), "{input:?}");
+    }
+}
+
+#[test]
+fn the_token_goes_to_its_own_forge_and_to_no_other_server() {
+    let stranger = Mock::answering("127.0.0.1", |_| CHALLENGE.into());
+    let elsewhere = stranger.url();
+    let redirect = format!("302 Found\r\nLocation: {elsewhere}/info/refs");
+    let forge = Mock::answering("127.0.0.1", move |head| match head.contains("/moved.git") {
+        true => redirect.clone(),
+        false => CHALLENGE.into(),
+    });
+    let run = |source: &str, base: &str| {
+        let real = format!(r#"toposync() {{ '{}' "$@"; }}"#, env!("CARGO_BIN_EXE_toposync"));
+        let inputs = [
+            ("source", source),
+            ("base", base),
+            ("ref", "main"),
+            ("comment", "false"),
+            ("trusted", "true"),
+            ("token", "to%sken $(x)"),
+        ];
+        let (output, _) = run_last_step(&real, &inputs, &format!("http://{}", forge.address));
+        assert_eq!(output.status.code(), Some(2), "{output:?}");
+    };
+    let checkout_of = |origin: &str| {
+        let checkout = GitFixture::default();
+        checkout.git(&["remote", "add", "origin", origin]);
+        checkout.submodule("lib", &elsewhere, &"1".repeat(40)).commit();
+        checkout
+    };
+    let foreign_checkout = checkout_of(&elsewhere);
+    let own_checkout = checkout_of(&forge.url());
+    for (source, base) in [
+        (elsewhere.as_str(), "main"),
+        (&forge.url().replace("app.git", "moved.git"), "main"),
+        (foreign_checkout.path().to_str().unwrap(), "not-fetched"),
+        (own_checkout.path().to_str().unwrap(), "main"),
+    ] {
+        let before = stranger.requests().len();
+        run(source, base);
+        assert!(stranger.requests().len() > before, "{source} does not lead there");
+        assert!(!stranger.saw_credentials(), "{source}");
+    }
+
+    let login = BASE64_STANDARD.encode("x-access-token:to%sken $(x)");
+    let logins = || forge.requests().iter().filter(|head| head.contains(&login)).count();
+    for source in [&forge.url(), own_checkout.path().to_str().unwrap()] {
+        let before = logins();
+        run(source, "not-fetched");
+        assert!(logins() > before, "{source}");
     }
 }
 
