@@ -109,7 +109,7 @@ pub fn run(args: &Args) -> Result<Exit, Halt> {
     match args.output {
         Format::Text => exit::print(&terminal::text(&preview)),
         Format::Markdown => exit::print(&markdown::text(&preview, markdown::USUAL_ROOM)),
-        Format::Json => exit::print_document("Preview", &preview),
+        Format::Json => exit::print_document("Preview", &preview.document()),
     }?;
     if let Some(pull_request) = pull_request {
         comment(args, &pull_request, &preview)?;

@@ -7,8 +7,10 @@ pub mod base;
 mod immutable;
 mod keys;
 pub mod live;
+mod moves;
 pub mod offline;
 mod order;
+mod teardown;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -36,6 +38,17 @@ pub struct Preview {
     pub untouched: usize,
 }
 
+/// A preview with what follows from it, as it is printed.
+#[derive(Serialize)]
+pub struct Document<'a> {
+    #[serde(flatten)]
+    preview: &'a Preview,
+    uncovered: &'a [String],
+    /// Those of the apps that are not previewed.
+    risks: Vec<Risk>,
+    warnings: Vec<Problem>,
+}
+
 #[derive(Debug, Serialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
 pub enum Against {
@@ -43,6 +56,9 @@ pub enum Against {
     Base {
         reference: String,
         revision: String,
+        /// The changed files that no previewed app reads.
+        #[serde(skip)]
+        uncovered: Vec<String>,
     },
     Cluster,
 }
@@ -190,30 +206,37 @@ impl Preview {
         self.apps.iter().all(AppPreview::is_empty) && !self.has(RiskKind::Unchecked)
     }
 
-    /// The risks of the skipped apps whose declaration changes.
+    /// The risks of the skipped apps that the change reaches.
     pub fn unseen(&self) -> Vec<Risk> {
         let risk = |Skipped { app, origin, reason, .. }: &Skipped| {
-            let message = format!("`{app}` changes in {origin}, and is not previewed: {reason}");
+            let message = format!("`{app}` ({origin}) changes, and is not previewed: {reason}");
             RiskKind::Unchecked.of(Problem::new(message))
         };
         self.skipped.iter().filter(|app| app.changed).map(risk).collect()
     }
 
-    /// Says where an object that one app loses turns up in another.
-    pub fn note_moves(&mut self) {
-        let created = |app: &AppPreview| {
-            let new = app.changes.iter().filter(|change| change.action == Action::Create);
-            new.map(|change| (change.object.clone(), app.app.clone())).collect::<Vec<_>>()
-        };
-        let homes: std::collections::HashMap<_, _> = self.apps.iter().flat_map(created).collect();
-        let risks = self.apps.iter_mut().flat_map(|app| &mut app.risks);
-        for Risk { problem, .. } in
-            risks.filter(|risk| matches!(risk.kind, RiskKind::Deletion | RiskKind::Held))
-        {
-            if let Some(app) = problem.object.as_deref().and_then(|id| homes.get(id)) {
-                problem.message +=
-                    &format!("; it moves to the app `{app}`, which has to adopt it first");
-            }
+    pub fn uncovered(&self) -> &[String] {
+        match &self.against {
+            Against::Base { uncovered, .. } => uncovered,
+            Against::Cluster => &[],
+        }
+    }
+
+    /// Whether there was nothing to compare: no declaration, and no object on either side.
+    pub fn found_no_app(&self) -> bool {
+        matches!(self.against, Against::Base { .. })
+            && self.skipped.is_empty()
+            && self.untouched == 0
+            && self.apps.iter().all(|app| app.is_empty() && app.unchanged == 0)
+    }
+
+    pub fn document(&self) -> Document<'_> {
+        let no_app = || Problem::new(format!("no app was found in `{}`", self.start));
+        Document {
+            preview: self,
+            uncovered: self.uncovered(),
+            risks: self.unseen(),
+            warnings: Vec::from_iter(self.found_no_app().then(no_app)),
         }
     }
 }

@@ -2,15 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::coverage::Loaded;
 use super::declaration::{Declaration, Home, Tool};
 use super::matching::{self, Match};
 use super::recipe::{Prepared, Recipe};
 use super::workers::{self, Which};
-use super::{Move, Pair, Request, Side, Sides, Skipped, on_neither_side, scan};
+use super::{Applier, Move, Pair, Request, Side, Sides, Skipped, on_neither_side, scan};
 use crate::app::{HelmFlags, Survey};
 use crate::live::Digest;
 use crate::names::AppName;
 use crate::problem::{Origin, Problem};
+use crate::source::reads::Paths;
 use crate::source::{Entry, Fork, Snapshot, TreePath};
 
 /// One side of an app, before it is rendered.
@@ -30,6 +32,7 @@ enum Verdict {
 struct Touched<'a> {
     app: &'a Match,
     prunes: bool,
+    is_torn_down: bool,
     moved: Option<Move>,
     twins: Vec<String>,
 }
@@ -40,7 +43,7 @@ struct Loader<'a> {
     unreadable: [Vec<Problem>; 2],
 }
 
-pub fn load(request: &Request, fork: &Fork, sides: &mut Sides) -> Result<(), Problem> {
+pub fn load(request: &Request, fork: &Fork, sides: &mut Sides) -> Result<Loaded, Problem> {
     let [base, head] =
         workers::on_each(fork, |which, snapshot| search(request, fork, which, snapshot))?;
     let (base, head) = match (base?, head?) {
@@ -52,33 +55,43 @@ pub fn load(request: &Request, fork: &Fork, sides: &mut Sides) -> Result<(), Pro
     matches.sort_by_cached_key(|it| {
         (it.latest().tool, it.latest().name.clone(), it.latest().origin.clone())
     });
-    let looks = workers::on_both(fork, &matches, |app, which, snapshot| {
+    let looks = workers::with_reads(fork, &matches, |app, which, snapshot| {
         (loader.look(app, which, snapshot), is_gone(app, snapshot))
     })?;
 
     // Declarations of one path with the same input on both sides count once.
     let (mut untouched, mut places, mut touched) = (HashSet::new(), HashMap::new(), Vec::new());
-    for (app, [(base, _), (head, is_gone)]) in matches.iter().zip(looks) {
-        let moved = Move::between_names(base.name(), head.name())
-            .or(app.changes_cluster().then_some(Move::ToOtherCluster));
-        let key = (app.path(), base.digest(), head.digest(), moved.clone());
-        let Declaration { name, origin, .. } = app.latest();
-        match judge(&base, &head) {
-            Verdict::Skipped(reason) => {
-                let (origin, changed) = (origin.clone(), app.is_edited());
-                sides.skipped.push(Skipped { app: name.clone(), origin, reason, changed });
-            }
-            Verdict::Untouched if moved.is_none() => _ = untouched.insert(key),
-            Verdict::Untouched | Verdict::Touched => {
-                let place = *places.entry(key).or_insert_with(|| {
-                    touched.push(Touched { app, prunes: false, moved, twins: Vec::new() });
-                    touched.len() - 1
-                });
-                let first = &mut touched[place];
-                first.prunes |= prunes(app, is_gone);
-                first.twins.extend((first.app.latest().name != *name).then(|| name.clone()));
-            }
+    let mut reads = Paths::default();
+    let mut reasons = Vec::new();
+    for (app, [((base, _), base_reads), ((head, is_gone), head_reads)]) in matches.iter().zip(looks)
+    {
+        let verdict = judge(&base, &head);
+        if let Verdict::Skipped(reason) = verdict {
+            reasons.push(Some(reason));
+            continue;
         }
+        reasons.push(None);
+        reads.merge(base_reads);
+        reads.merge(head_reads);
+        let moved = match &app.base {
+            Some(old) if app.is_renamed_sync() => Some(Move::HandedOverFrom(old.name.clone())),
+            _ => Move::between_names(base.name(), head.name())
+                .or(app.changes_cluster().then_some(Move::ToOtherCluster)),
+        };
+        let is_torn_down = app.head.is_none() && app.latest().cascades;
+        let key = (app.path(), base.digest(), head.digest(), moved.clone(), is_torn_down);
+        if matches!(verdict, Verdict::Untouched) && moved.is_none() {
+            untouched.insert(key);
+            continue;
+        }
+        let place = *places.entry(key).or_insert_with(|| {
+            touched.push(Touched { app, prunes: false, is_torn_down, moved, twins: Vec::new() });
+            touched.len() - 1
+        });
+        let first = &mut touched[place];
+        let name = &app.latest().name;
+        first.prunes |= prunes(app, is_gone);
+        first.twins.extend((first.app.latest().name != *name).then(|| name.clone()));
     }
     let loaded = workers::on_both(fork, &touched, |one, which, snapshot| {
         match loader.prepare(one.app, which, snapshot) {
@@ -86,15 +99,35 @@ pub fn load(request: &Request, fork: &Fork, sides: &mut Sides) -> Result<(), Pro
             Err(problems) => Side::Broken(problems),
         }
     })?;
-    for (Touched { app, prunes, moved, twins }, [base, head]) in touched.into_iter().zip(loaded) {
-        let (name, path) = (app.latest().name.clone(), app.path());
-        sides.apps.push(Pair { name, path, base, head, prunes, moved, twins });
+    for (one, [base, head]) in touched.into_iter().zip(loaded) {
+        let Touched { app, prunes, is_torn_down, moved, twins } = one;
+        sides.apps.push(Pair {
+            name: app.latest().name.clone(),
+            path: app.path(),
+            applier: applier(app.latest()),
+            base,
+            head,
+            prunes,
+            is_torn_down,
+            moved,
+            twins,
+        });
     }
     sides.skipped.extend(loader.new_unreadable(&matches));
     sides.apps.sort_by(|a, b| (&a.name, &a.path).cmp(&(&b.name, &b.path)));
-    sides.skipped.sort();
     sides.untouched = untouched.len();
-    Ok(())
+    Ok(Loaded { reads, found: matches.into_iter().zip(reasons).collect() })
+}
+
+fn applier(declaration: &Declaration) -> Applier {
+    match declaration.tool {
+        Tool::Sync => {
+            let (directory, _) = declaration.origin.file.rsplit_once('/').unwrap_or_default();
+            Applier::Agent { directory: directory.into() }
+        }
+        Tool::Settings => Applier::Command,
+        Tool::ArgoCd | Tool::Flux | Tool::HelmRelease => Applier::OtherTool,
+    }
 }
 
 /// `None` where the source is not on that side.
@@ -105,10 +138,7 @@ fn search(
     snapshot: &Snapshot,
 ) -> Result<Option<scan::Scan>, Problem> {
     let origin = Origin::file(&super::recipe::tidy(&fork.start));
-    let home = Home {
-        remotes: &fork.remotes,
-        branch: fork.branch.as_ref().or(request.target_branch.as_ref()).map(String::as_str),
-    };
+    let home = Home::of(request, fork);
     match snapshot.resolve(&TreePath::default(), &fork.start) {
         Ok(None) => Ok(None),
         Ok(Some((start, Entry::Directory))) => {
@@ -128,7 +158,7 @@ impl Loader<'_> {
         which: Which,
         snapshot: &'a Snapshot,
     ) -> Result<Option<Prepared<'a>>, Vec<Problem>> {
-        match declaration(app, which).map(|declaration| &declaration.recipe) {
+        match app.on(which).map(|declaration| &declaration.recipe) {
             Some(Ok(recipe)) => recipe.prepare(snapshot, self.request, HelmFlags::default()),
             Some(Err(reason)) => Err(vec![Problem::new(reason.to_string())]),
             None => {
@@ -143,7 +173,7 @@ impl Loader<'_> {
     }
 
     fn look(&self, app: &Match, which: Which, snapshot: &Snapshot) -> Look {
-        if let Some(Declaration { recipe: Err(reason), .. }) = declaration(app, which) {
+        if let Some(Declaration { recipe: Err(reason), .. }) = app.on(which) {
             return Look::Unsupported(reason.to_string());
         }
         let survey = |prepared: Prepared<'_>| (prepared.survey(), prepared.options.app);
@@ -190,13 +220,6 @@ impl Look {
     }
 }
 
-fn declaration(app: &Match, which: Which) -> Option<&Declaration> {
-    match which {
-        Which::Base => app.base.as_ref(),
-        Which::Head => app.head.as_ref(),
-    }
-}
-
 fn is_gone(app: &Match, snapshot: &Snapshot) -> bool {
     let find = |recipe: &Recipe| snapshot.resolve(&TreePath::default(), &recipe.path());
     matches!(app.latest().recipe.as_ref().map(find), Ok(Ok(None)))
@@ -212,20 +235,26 @@ fn judge(base: &Look, head: &Look) -> Verdict {
         (Look::Absent, Look::Absent) => {
             Verdict::Skipped("its path is not in this repository".into())
         }
-        (_, Look::Present { errors, .. }) if base.digest() == head.digest() => match errors.first()
+        (Look::Present { errors: old, .. }, Look::Present { errors, .. })
+            if !errors.is_empty() && faults(old).eq(faults(errors)) =>
         {
-            Some(error) => {
-                Verdict::Skipped(format!("it is broken without the change too: {error}"))
-            }
-            None => Verdict::Untouched,
-        },
+            Verdict::Skipped(format!("it is broken without the change too: {}", errors[0]))
+        }
+        _ if base.digest() == head.digest() => Verdict::Untouched,
         _ => Verdict::Touched,
     }
+}
+
+/// Without their lines, which any edit may move.
+fn faults(errors: &[Problem]) -> impl Iterator<Item = (Option<&str>, &str)> {
+    errors.iter().map(|it| (it.origin.as_ref().map(|origin| &*origin.file), it.message.as_str()))
 }
 
 /// `is_gone` tells whether the head lacks the app's path.
 fn prunes(app: &Match, is_gone: bool) -> bool {
     match (&app.head, app.latest()) {
+        // What the new Sync does not take over goes or stays with the old one.
+        _ if app.is_renamed_sync() => app.base.as_ref().is_some_and(|old| old.cascades),
         (Some(head), _) => head.prunes,
         (None, base) => base.cascades || (base.tool == Tool::Settings && is_gone),
     }

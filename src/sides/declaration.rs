@@ -2,23 +2,27 @@
 
 use serde_json::Value;
 
-use super::flux;
+use super::inputs::Inputs;
 use super::recipe::Recipe;
+use super::{Request, flux};
 use crate::json::Fields;
 use crate::live::Digest;
 use crate::names;
 use crate::problem::Origin;
-use crate::source::{looks_fixed, repository_path};
+use crate::source::{Fork, looks_fixed, repository_path};
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Tool {
     Sync,
     ArgoCd,
     Flux,
     /// A `.toposync.yaml`.
     Settings,
+    /// A HelmRelease or HelmChart of Flux's, which no preview renders.
+    HelmRelease,
 }
 
+#[derive(Clone)]
 pub struct Declaration {
     pub tool: Tool,
     pub name: String,
@@ -33,6 +37,7 @@ pub struct Declaration {
     pub prunes: bool,
     /// Whether the objects are deleted along with the declaration.
     pub cascades: bool,
+    pub inputs: Inputs,
 }
 
 /// Why an app cannot be rendered as its tool would render it.
@@ -44,6 +49,8 @@ pub enum Unsupported {
     ChartRepository,
     #[error("it follows `{0}`, which this change is not for")]
     OtherRevision(String),
+    #[error("a preview does not render the chart of a HelmRelease")]
+    HelmRelease,
     #[error("it is rendered by a plugin")]
     Plugin,
     #[error("it is written in Jsonnet")]
@@ -77,7 +84,12 @@ pub struct Home<'a> {
     pub branch: Option<&'a str>,
 }
 
-impl Home<'_> {
+impl<'a> Home<'a> {
+    pub fn of(request: &'a Request, fork: &'a Fork) -> Self {
+        let branch = fork.branch.as_ref().or(request.target_branch.as_ref());
+        Self { remotes: &fork.remotes, branch: branch.map(String::as_str) }
+    }
+
     /// Whether a source gets the change once that is merged. Without a remote, any URL may.
     pub fn check(&self, url: &str, revision: Option<&str>) -> Result<(), Unsupported> {
         let is_here = repository_path(url).is_some_and(|path| self.remotes.contains(&path));
@@ -119,6 +131,7 @@ impl Document {
             cluster: None,
             prunes: true,
             cascades: false,
+            inputs: Inputs::default(),
         }
     }
 

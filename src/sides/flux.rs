@@ -1,4 +1,4 @@
-//! Flux's Kustomizations as declarations. No I/O.
+//! Flux's Kustomizations and HelmReleases as declarations. No I/O.
 
 use serde_json::Value;
 
@@ -32,18 +32,30 @@ fn is_kustomization(document: &Document) -> bool {
     document.is("kustomize.toolkit.fluxcd.io", "Kustomization")
 }
 
+/// Where a HelmRelease or HelmChart names its chart. `None` for any other object.
+pub fn chart(document: &Document) -> Option<&Value> {
+    if document.is("helm.toolkit.fluxcd.io", "HelmRelease") {
+        return Some(document.body.at("spec.chart.spec"));
+    }
+    document.is("source.toolkit.fluxcd.io", "HelmChart").then(|| &document.body["spec"])
+}
+
 pub fn is_repository(document: &Document) -> bool {
     document.is("source.toolkit.fluxcd.io", "GitRepository")
         && document.body.text("spec.url").is_some()
 }
 
-/// `None` for any other object, and for a patch of a Kustomization.
+/// `None` for any other object, and for a patch of a Kustomization or HelmRelease.
 pub fn declaration(
     document: &Document,
     repositories: &[&Document],
     home: Home<'_>,
 ) -> Option<Declaration> {
     let spec = &document.body["spec"];
+    if let Some(chart) = chart(document) {
+        chart.text("chart").or(spec.text("chartRef.name"))?;
+        return Some(document.declare(Tool::HelmRelease, Err(Unsupported::HelmRelease)));
+    }
     spec.text("sourceRef.name").filter(|_| is_kustomization(document))?;
     let prunes = spec.is_true("prune");
     let cascades = match spec.text("deletionPolicy") {

@@ -3,10 +3,13 @@
 
 mod all;
 mod argo_cd;
+mod coverage;
 mod declaration;
 mod flux;
+mod inputs;
 mod matching;
 mod one;
+mod reach;
 mod recipe;
 mod scan;
 #[cfg(test)]
@@ -50,25 +53,44 @@ pub struct Sides {
     pub skipped: Vec<Skipped>,
     /// How many more apps there are, whose input is the same on both sides.
     pub untouched: usize,
+    /// The changed files that no previewed app reads, from the repository's root.
+    pub uncovered: Vec<String>,
 }
 
 pub struct Pair {
     pub name: String,
     /// From the repository's root, which is `.`.
     pub path: String,
+    pub applier: Applier,
     pub base: Side,
     pub head: Side,
     /// Whether the objects that leave the app are deleted.
     pub prunes: bool,
+    /// Whether its declaration goes, and takes the objects along.
+    pub is_torn_down: bool,
     pub moved: Option<Move>,
     /// The other apps that have the same path and the same change.
     pub twins: Vec<String>,
+}
+
+/// What applies an app.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Applier {
+    /// It is a Sync. Those whose files share a directory are taken to share an agent.
+    Agent {
+        directory: String,
+    },
+    /// `toposync sync`
+    Command,
+    OtherTool,
 }
 
 /// What happens to an app as a whole, and shows in none of its objects.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Move {
     RenamedFrom(AppName),
+    /// The Sync of this name goes, and another takes over its path.
+    HandedOverFrom(String),
     ToOtherCluster,
 }
 
@@ -91,7 +113,7 @@ pub struct Skipped {
     #[serde(flatten)]
     pub origin: Origin,
     pub reason: String,
-    /// Whether the change adds, edits or removes its declaration.
+    /// Whether the change touches its declaration, or anything that it may read.
     pub changed: bool,
 }
 
@@ -105,11 +127,13 @@ pub fn load(request: &Request, access: Access) -> Result<Sides, Problem> {
         apps: Vec::new(),
         skipped: Vec::new(),
         untouched: 0,
+        uncovered: Vec::new(),
     };
-    match request.all {
+    let loaded = match request.all {
         true => all::load(request, &fork, &mut sides)?,
-        false => sides.apps.push(one::load(request, &fork)?),
-    }
+        false => one::load(request, &fork, &mut sides)?,
+    };
+    coverage::check(request, &fork, &loaded, &mut sides)?;
     Ok(sides)
 }
 

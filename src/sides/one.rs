@@ -3,21 +3,22 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use super::coverage::Loaded;
 use super::recipe::Recipe;
 use super::workers::{self, Which};
-use super::{Move, Pair, Request, Side, on_neither_side};
+use super::{Applier, Move, Pair, Request, Side, Sides, on_neither_side};
 use crate::app::layout::Layout;
 use crate::problem::Problem;
 use crate::source::{Fork, Snapshot, TreePath};
 
-pub fn load(request: &Request, fork: &Fork) -> Result<Pair, Problem> {
+pub fn load(request: &Request, fork: &Fork, sides: &mut Sides) -> Result<Loaded, Problem> {
     let recipe = Recipe {
         app: request.app.clone(),
         namespace: request.namespace.clone(),
         flag_files: flag_files(request, fork)?,
         ..Recipe::of_path(&fork.start)
     };
-    let [(base, old_name), (head, name)] = workers::on_each(fork, |which, snapshot| {
+    let mut loads = workers::with_reads(fork, &[()], |(), which, snapshot| {
         let mut helm = request.helm.clone();
         if which == Which::Base {
             // The change may be what adds the file.
@@ -32,13 +33,26 @@ pub fn load(request: &Request, fork: &Fork) -> Result<Pair, Problem> {
             Err(problems) => (Side::Broken(problems), None),
         }
     })?;
+    let [((base, old_name), mut reads), ((head, name), head_reads)] = loads.remove(0);
+    reads.merge(head_reads);
     if matches!((&base, &head), (Side::Absent, Side::Absent)) {
         return Err(on_neither_side(fork));
     }
     let moved = Move::between_names(old_name.as_ref(), name.as_ref());
     let name = request.app.clone().or(name).or(old_name);
     let name = name.map_or_else(|| recipe.path(), |name| name.to_string());
-    Ok(Pair { name, path: recipe.path(), base, head, prunes: true, moved, twins: Vec::new() })
+    sides.apps.push(Pair {
+        name,
+        path: recipe.path(),
+        applier: Applier::Command,
+        base,
+        head,
+        prunes: true,
+        is_torn_down: false,
+        moved,
+        twins: Vec::new(),
+    });
+    Ok(Loaded { reads, found: Vec::new() })
 }
 
 /// The values files that lie in the repository, of which each side has to get its own version.

@@ -3,8 +3,10 @@
 use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
+use serde_json::Value;
 
 use super::declaration::{self, Declaration, Document, Home, Tool};
+use super::inputs::Inputs;
 use super::recipe::Recipe;
 use super::{argo_cd, flux};
 use crate::app::settings;
@@ -23,6 +25,7 @@ static MARKS: LazyLock<AhoCorasick> = LazyLock::new(|| {
     let marks = [
         "argoproj.io/v1",
         "kustomize.toolkit.fluxcd.io/v",
+        "helm.toolkit.fluxcd.io/v",
         "source.toolkit.fluxcd.io/v",
         "toposync.dev/v1",
     ];
@@ -50,18 +53,42 @@ pub fn below(
         }
         false => Vec::new(),
     };
-    let repositories: Vec<_> =
-        documents.iter().chain(&elsewhere).filter(|it| flux::is_repository(it)).collect();
-    let declared = |document| {
-        declaration::of_sync(document, &repositories, home)
-            .or_else(|| argo_cd::declaration(document, home))
-            .or_else(|| flux::declaration(document, &repositories, home))
-    };
-    let mut declarations: Vec<_> = documents.iter().filter_map(declared).collect();
+    let repositories = repositories(documents.iter().chain(&elsewhere));
+    let declared = documents.iter().filter_map(|it| declaration(it, &repositories, home));
+    // A HelmRelease is an object of some app, and is named only where a change reaches it.
+    let mut declarations: Vec<_> = declared.filter(|it| it.tool != Tool::HelmRelease).collect();
     let own: Vec<_> =
         settings.iter().filter_map(|file| of_settings(snapshot, file, &declarations)).collect();
     declarations.extend(own);
     Ok(Scan { declarations, unreadable })
+}
+
+/// All in the tree that may declare an app or its source.
+pub fn documents(
+    snapshot: &Snapshot,
+    is_ignored: &dyn Fn(&TreePath) -> bool,
+) -> Result<Vec<Document>, Problem> {
+    Ok(Search::run(snapshot, &TreePath::default(), is_ignored)?.documents)
+}
+
+pub fn repositories<'a>(documents: impl IntoIterator<Item = &'a Document>) -> Vec<&'a Document> {
+    documents.into_iter().filter(|it| flux::is_repository(it)).collect()
+}
+
+pub fn may_declare(body: &Value) -> bool {
+    body.text("apiVersion").is_some_and(|version| MARKS.is_match(version))
+}
+
+pub fn declaration(
+    document: &Document,
+    repositories: &[&Document],
+    home: Home<'_>,
+) -> Option<Declaration> {
+    let declaration = declaration::of_sync(document, repositories, home)
+        .or_else(|| argo_cd::declaration(document, home))
+        .or_else(|| flux::declaration(document, repositories, home))?;
+    let inputs = Inputs::of(document, declaration.tool, repositories, home);
+    Some(Declaration { inputs, ..declaration })
 }
 
 /// `None` where the file only holds the settings for an app that one of `others` declares.
@@ -85,6 +112,7 @@ fn of_settings(
         name: app.unwrap_or(&path).into(),
         namespace: None,
         origin,
+        inputs: Inputs { paths: vec![path.clone()], objects: Vec::new() },
         recipe: Ok(recipe),
         prunes: true,
         cascades: false,
@@ -150,7 +178,7 @@ impl Search {
             };
             for (index, body) in bodies.into_iter().enumerate() {
                 let line = document.item_lines.get(index).copied().unwrap_or(document.line);
-                if body.text("apiVersion").is_some_and(|version| MARKS.is_match(version)) {
+                if may_declare(&body) {
                     self.documents.push(Document { body, origin: file.at(line) });
                 }
             }

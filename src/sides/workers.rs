@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use crate::problem::Problem;
+use crate::source::reads::{Paths, Recording};
 use crate::source::{Fork, Snapshot, Version};
 
 /// Each may run a renderer.
@@ -32,6 +33,16 @@ pub fn on_both<I: Sync, T: Send>(
     items: &[I],
     work: impl Fn(&I, Which, &Snapshot) -> T + Sync,
 ) -> Result<Vec<[T; 2]>, Problem> {
+    let results = with_reads(fork, items, work)?;
+    Ok(results.into_iter().map(|sides| sides.map(|(result, _)| result)).collect())
+}
+
+/// [`on_both`], with the files that each piece of work has read.
+pub fn with_reads<I: Sync, T: Send>(
+    fork: &Fork,
+    items: &[I],
+    work: impl Fn(&I, Which, &Snapshot) -> T + Sync,
+) -> Result<Vec<[(T, Paths); 2]>, Problem> {
     let (next, jobs) = (AtomicUsize::new(0), 2 * items.len());
     let worker = || {
         let (mut snapshots, mut done) = ([None, None], Vec::new());
@@ -39,12 +50,16 @@ pub fn on_both<I: Sync, T: Send>(
             let job = next.fetch_add(1, Ordering::Relaxed);
             let Some(item) = items.get(job / 2) else { return Ok::<_, Problem>(done) };
             let which = [Which::Base, Which::Head][job % 2];
-            let snapshot: &Snapshot = match &mut snapshots[job % 2] {
-                Some(snapshot) => snapshot,
-                none => none.insert(which.of(fork).open().map_err(|error| Problem::of(&error))?),
+            let recording: &Recording = match &mut snapshots[job % 2] {
+                Some(recording) => recording,
+                none => {
+                    let snapshot = which.of(fork).open().map_err(|error| Problem::of(&error))?;
+                    none.insert(Recording::of(snapshot))
+                }
             };
-            snapshot.reset_limits();
-            done.push((job, work(item, which, snapshot)));
+            recording.snapshot.reset_limits();
+            let result = work(item, which, &recording.snapshot);
+            done.push((job, (result, recording.take())));
         }
     };
     let cores = thread::available_parallelism().map_or(1, usize::from);

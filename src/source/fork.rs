@@ -24,9 +24,9 @@ pub struct Fork {
 }
 
 /// A tree that any thread can open. Files are named from the repository's root.
-pub struct Version(Store);
+pub struct Version(pub(super) Store);
 
-enum Store {
+pub(super) enum Store {
     WorkTree(PathBuf),
     Commit(Box<Pinned>),
 }

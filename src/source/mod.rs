@@ -5,6 +5,7 @@ mod directory;
 mod footprint;
 mod fork;
 mod git;
+pub mod reads;
 mod snapshot;
 
 use std::path::{Component, Path};

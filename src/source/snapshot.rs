@@ -155,7 +155,7 @@ pub trait Tree {
 }
 
 pub struct Snapshot {
-    tree: Box<dyn Tree>,
+    pub(super) tree: Box<dyn Tree>,
     bytes_read: Cell<u64>,
     entries_listed: Cell<usize>,
     trace: RefCell<Option<Sha256>>,

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::fit::{fair_share, head};
 use super::quote::{code, fenced, html, prose};
 use super::risks::{self, Detail};
-use super::{ALL_UNSEEN, COLUMNS, basis, remarks};
+use super::{COLUMNS, UNCOVERED, basis, remarks, shortened, verdict};
 use crate::diff::{AppPreview, Change, Preview, Risk};
 use crate::manifest::ObjectId;
 use crate::report::diagram;
@@ -55,10 +55,8 @@ pub fn text(preview: &Preview, room: usize) -> String {
 }
 
 fn summary(preview: &Preview) -> String {
-    if preview.is_empty() {
-        return "**No changes.**\n".into();
-    } else if preview.apps.is_empty() {
-        return format!("**{ALL_UNSEEN}**\n");
+    if let Some(verdict) = verdict(preview, code) {
+        return format!("**{verdict}**\n");
     }
     let row = |app: &AppPreview| {
         let cells = COLUMNS
@@ -114,17 +112,16 @@ fn troubles(preview: &Preview) -> String {
             text += &format!("- {}.{remedy}\n", prose(&error.to_string()));
         }
     }
-    let unchanged: Vec<_> = preview.skipped.iter().filter(|app| !app.changed).collect();
-    if !unchanged.is_empty() {
-        text += "\n### Not previewed\n\n";
-    }
-    for app in unchanged {
-        text += &format!(
-            "- {} in {}: {}\n",
-            code(&app.app),
-            code(&app.origin.to_string()),
-            prose(&app.reason)
-        );
+    let uncovered = preview.uncovered().iter().map(|file| code(file));
+    let unchanged = preview.skipped.iter().filter(|app| !app.changed).map(|app| {
+        format!("{} in {}: {}", code(&app.app), code(&app.origin.to_string()), prose(&app.reason))
+    });
+    for (title, lines) in
+        [(UNCOVERED, shortened(uncovered, "- ")), ("Not previewed", shortened(unchanged, "- "))]
+    {
+        if !lines.is_empty() {
+            text += &format!("\n### {title}\n\n{}\n", lines.join("\n"));
+        }
     }
     text
 }
@@ -269,10 +266,9 @@ impl Cuts {
             .collect();
         match parts.is_empty() {
             true => String::new(),
-            false => format!(
-                "\n_Cut to fit: {}. The text and JSON output have everything._\n",
-                parts.join(", ")
-            ),
+            false => {
+                format!("\n_Cut to fit: {}. The JSON output has everything._\n", parts.join(", "))
+            }
         }
     }
 }

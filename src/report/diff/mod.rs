@@ -6,10 +6,12 @@ mod quote;
 mod risks;
 pub mod terminal;
 
-use crate::diff::{Action, Against, Change, Preview};
+use crate::diff::{Action, Against, AppPreview, Change, Preview};
 use crate::text::count;
 
-const ALL_UNSEEN: &str = "The change touches only apps that cannot be previewed.";
+const UNCOVERED: &str = "Changed files that no previewed app covers";
+/// JSON has the whole of a longer list.
+const MOST_LISTED: usize = 20;
 
 /// The columns of a summary, and the actions that each counts.
 const COLUMNS: [(&str, &[Action]); 4] = [
@@ -30,13 +32,40 @@ fn basis(preview: &Preview, quote: fn(&str) -> String) -> String {
         apps => format!(" The change leaves {} untouched.", count(apps, "other app")),
     };
     match &preview.against {
-        Against::Base { reference, revision } => format!(
+        Against::Base { reference, revision, .. } => format!(
             "{head} against {}, the merge base with {}. No cluster was asked, so the result is approximate.{untouched}",
             quote(&format!("{revision:.10}")),
             quote(reference),
         ),
         Against::Cluster => format!("{head} against the cluster, by server-side dry runs."),
     }
+}
+
+/// What stands in for a summary where no previewed app changes. It claims no more than was seen.
+fn verdict(preview: &Preview, quote: fn(&str) -> String) -> Option<String> {
+    if preview.found_no_app() {
+        let start = quote(&preview.start);
+        return Some(format!("No app was found in {start}, so nothing was previewed."));
+    } else if !preview.apps.iter().all(AppPreview::is_empty) {
+        return None;
+    }
+    Some(match preview.uncovered().len() {
+        _ if !preview.is_empty() => "The change touches apps that cannot be previewed.".into(),
+        0 => "No changes.".into(),
+        files => {
+            format!("The change touches {} that no previewed app covers.", count(files, "file"))
+        }
+    })
+}
+
+/// The first lines of a list, and one that counts the rest.
+fn shortened(lines: impl Iterator<Item = String>, bullet: &str) -> Vec<String> {
+    let mut lines: Vec<String> = lines.map(|line| format!("{bullet}{line}")).collect();
+    if lines.len() > MOST_LISTED + 1 {
+        let more = lines.split_off(MOST_LISTED).len();
+        lines.push(format!("{bullet}and {more} more, which the JSON output names"));
+    }
+    lines
 }
 
 /// What is worth saying about a change besides its order.

@@ -2,7 +2,7 @@
 
 use console::{Style, style};
 
-use super::{ALL_UNSEEN, COLUMNS, basis, remarks};
+use super::{COLUMNS, UNCOVERED, basis, remarks, shortened, verdict};
 use crate::diff::{Action, AppPreview, Preview, Risk, RiskKind};
 use crate::text::{count, one_line};
 
@@ -10,12 +10,9 @@ const MOST_REASONS: usize = 3;
 
 pub fn text(preview: &Preview) -> String {
     let mut lines = vec![style(basis(preview, one_line)).dim().to_string()];
-    if preview.apps.is_empty() {
-        let verdict = if preview.is_empty() { "The change touches no app." } else { ALL_UNSEEN };
-        lines.push(format!("\n{verdict}"));
-    }
+    lines.extend(verdict(preview, one_line).map(|verdict| format!("\n{verdict}")));
     lines.extend(section("Risks in apps that are not previewed", risks(&preview.unseen())));
-    for app in &preview.apps {
+    for app in preview.apps.iter().filter(|_| !preview.found_no_app()) {
         lines.push(format!(
             "\n{} {}",
             style(format!("App {}:", one_line(&app.app))).bold(),
@@ -27,10 +24,12 @@ pub fn text(preview: &Preview) -> String {
         lines.extend(section("Notes", notes(app)));
         lines.extend(diffs(app));
     }
+    let uncovered = preview.uncovered().iter().map(|file| one_line(file));
+    lines.extend(section(UNCOVERED, shortened(uncovered, "  ")));
     let unchanged = preview.skipped.iter().filter(|app| !app.changed);
     let unchanged =
-        unchanged.map(|app| one_line(&format!("  {} ({}): {}", app.app, app.origin, app.reason)));
-    lines.extend(section("Not previewed", unchanged.collect()));
+        unchanged.map(|app| one_line(&format!("{} ({}): {}", app.app, app.origin, app.reason)));
+    lines.extend(section("Not previewed", shortened(unchanged, "  ")));
     lines.join("\n") + "\n"
 }
 

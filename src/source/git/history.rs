@@ -60,8 +60,8 @@ impl Remedy for HistoryError {
 #[derive(Clone)]
 pub struct Pinned {
     pub id: Oid,
-    place: Location,
-    client: Client,
+    pub(super) place: Location,
+    pub(super) client: Client,
 }
 
 impl Pinned {

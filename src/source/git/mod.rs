@@ -6,6 +6,7 @@ mod access;
 mod address;
 mod budget;
 mod cache;
+mod changes;
 mod commit;
 mod connection;
 mod environment;

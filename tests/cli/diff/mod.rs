@@ -1,6 +1,7 @@
 //! `toposync diff`
 
 mod comment;
+mod coverage;
 mod live;
 mod offline;
 
