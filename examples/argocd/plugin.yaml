@@ -21,3 +21,6 @@ spec:
       - name: set
         title: Single Helm values
         collectionType: map
+      - name: data-guard
+        title: Whether Argo CD keeps data (keep), or deletes it once you confirm (confirm)
+        string: keep

@@ -21,6 +21,9 @@ configs:
             - name: set
               title: Single Helm values
               collectionType: map
+            - name: data-guard
+              title: Whether Argo CD keeps data (keep), or deletes it once you confirm (confirm)
+              string: keep
   # Health checks that Argo CD lacks. Without them, a wave does not wait for these kinds.
   cm:
     resource.customizations.health.nifi.konpyutaika.com_NifiCluster: |

@@ -3,8 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{OPTIONS, Scene};
+use crate::app::App;
 use crate::graph::Rule;
 use crate::json::Fields;
+use crate::manifest::hook::Hook;
 use crate::manifest::{GroupKind, Manifest, catalog};
 use crate::plan::kinds::may_create_definitions;
 use crate::plan::removal::marks;
@@ -20,29 +22,51 @@ enum Guard {
     Keep,
 }
 
+/// `Prune` covers syncs, and `Delete` the deletion of the Application.
+const GUARDING: [&str; 2] = ["Prune", "Delete"];
+
 /// For each object, the annotation's new text if there is anything to add.
+///
+/// An object's option replaces the Application's, which Argo CD does not tell a plugin. So only
+/// `false` is sure not to weaken it.
 pub fn merged(scene: &Scene<'_>) -> Vec<Option<String>> {
-    let late_kinds = with_late_kinds(scene);
     let mut added = vec![Vec::new(); scene.written.len()];
-    // `Prune` covers syncs, and `Delete` the deletion of the Application.
-    for key in ["Prune", "Delete"] {
-        for (index, guard) in guards(scene, key).into_iter().enumerate() {
-            match guard {
-                Guard::None => {}
-                Guard::Confirm => added[index].push((key, "confirm")),
-                Guard::Keep => added[index].push((key, "false")),
+    for key in GUARDING {
+        for (index, guard) in guards(scene.app, key).into_iter().enumerate() {
+            added[index].extend((guard != Guard::None).then_some((key, "false")));
+        }
+    }
+    for index in with_late_kinds(scene) {
+        added[index].push((SKIP_DRY_RUN, "true"));
+    }
+    scene.objects().map(|(index, object)| with_options(object, &added[index])).collect()
+}
+
+/// Writes `confirm` on what holds data, for an Application that asks for that.
+pub fn confirm_deletion_of_data(app: &mut App) {
+    for key in GUARDING {
+        let guards = guards(app, key);
+        for (object, guard) in app.manifests.iter_mut().zip(guards) {
+            if guard == Guard::Confirm
+                && let Some(options) = with_options(object, &[(key, "confirm")])
+            {
+                super::set(&mut object.body, OPTIONS, options);
             }
         }
     }
-    late_kinds.into_iter().for_each(|index| added[index].push((SKIP_DRY_RUN, "true")));
-    let merge = |(index, object): (usize, &Manifest)| {
-        let new = added[index].iter().filter(|(key, _)| written(object, key).is_none());
-        let new: Vec<String> = new.map(|(key, value)| format!("{key}={value}")).collect();
-        let own = object.body.annotation(OPTIONS).filter(|own| !own.trim().is_empty());
-        (!new.is_empty() && !scene.written[index].is_hook)
-            .then(|| own.map(str::to_owned).into_iter().chain(new).collect::<Vec<_>>().join(","))
-    };
-    scene.objects().map(merge).collect()
+}
+
+/// `None` for a hook, and for an object that has a value for each of the options already.
+fn with_options(object: &Manifest, options: &[(&str, &str)]) -> Option<String> {
+    let new = options.iter().filter(|(key, _)| written(object, key).is_none());
+    let new: Vec<String> = new.map(|(key, value)| format!("{key}={value}")).collect();
+    let own = object.body.annotation(OPTIONS).filter(|own| !own.trim().is_empty());
+    (!new.is_empty() && !is_hook(object))
+        .then(|| own.map(str::to_owned).into_iter().chain(new).collect::<Vec<_>>().join(","))
+}
+
+fn is_hook(object: &Manifest) -> bool {
+    Hook::of(&object.body).is_some()
 }
 
 fn written<'a>(object: &'a Manifest, key: &str) -> Option<&'a str> {
@@ -51,13 +75,13 @@ fn written<'a>(object: &'a Manifest, key: &str) -> Option<&'a str> {
 }
 
 /// A Namespace or CRD takes its contents along, so it is guarded as the best guarded of them.
-fn guards(scene: &Scene<'_>, key: &str) -> Vec<Guard> {
-    let rules = &scene.app.rules;
+fn guards(app: &App, key: &str) -> Vec<Guard> {
+    let rules = &app.rules;
     let mut by_namespace = HashMap::<&str, Guard>::new();
     // A CRD also has instances in other apps.
     let mut by_kind: HashMap<&GroupKind, Guard> =
         rules.data_kinds().into_iter().map(|kind| (kind, Guard::Confirm)).collect();
-    for (_, object) in scene.objects().filter(|(index, _)| !scene.written[*index].is_hook) {
+    for object in app.manifests.iter().filter(|object| !is_hook(object)) {
         let guard = own_guard(rules, object, key);
         let kind = by_kind.entry(&object.id.kind).or_default();
         *kind = guard.max(*kind);
@@ -67,7 +91,7 @@ fn guards(scene: &Scene<'_>, key: &str) -> Vec<Guard> {
         let namespace = by_namespace.entry(object.id.namespace().unwrap_or_default()).or_default();
         *namespace = guard.max(*namespace);
     }
-    let guard = |(_, object): (usize, &Manifest)| {
+    let guard = |object: &Manifest| {
         let contents = match catalog::defined_kind(object) {
             _ if marks::waives_data_guard(&object.body) => None,
             // The cascade leaves CRDs alone.
@@ -76,7 +100,7 @@ fn guards(scene: &Scene<'_>, key: &str) -> Vec<Guard> {
         };
         own_guard(rules, object, key).max(contents.copied().unwrap_or_default())
     };
-    scene.objects().map(guard).collect()
+    app.manifests.iter().map(guard).collect()
 }
 
 fn own_guard(rules: &Rules, object: &Manifest, key: &str) -> Guard {

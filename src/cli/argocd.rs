@@ -20,6 +20,8 @@ pub enum EnvironmentError {
     Malformed,
     #[error("the plugin has no parameter `{0}` of that type")]
     Parameter(String),
+    #[error("the parameter `data-guard` is neither `keep` nor `confirm`")]
+    DataGuard,
     #[error("ARGOCD_APP_NAMESPACE: {0}")]
     Namespace(#[from] names::BadName),
 }
@@ -29,7 +31,7 @@ impl Remedy for EnvironmentError {
         Some(match self {
             Self::Namespace(_) => "correct spec.destination.namespace".into(),
             _ => "spec.source.plugin.parameters takes `release` (string), `values-files` (array), \
-                  `values` (string) and `set` (map)"
+                  `values` (string), `set` (map) and `data-guard` (string)"
                 .into(),
         })
     }
@@ -51,6 +53,8 @@ pub struct Environment {
     source_path: Option<String>,
     capabilities: Option<Capabilities>,
     helm: HelmFlags,
+    /// Whether data may be deleted once someone confirms it. Otherwise it is kept.
+    confirms_data: bool,
 }
 
 impl Environment {
@@ -90,6 +94,13 @@ impl Environment {
                 self.helm.values_files.extend(files.into_iter().flatten())
             }
             ("set", None, None, map) => self.helm.set.extend(map.iter().flatten().map(assignment)),
+            ("data-guard", mode, None, None) => {
+                self.confirms_data = match mode.as_deref() {
+                    None | Some("keep") => false,
+                    Some("confirm") => true,
+                    Some(_) => return Err(EnvironmentError::DataGuard),
+                }
+            }
             _ => return Err(EnvironmentError::Parameter(name)),
         }
         Ok(())
@@ -125,7 +136,11 @@ impl Environment {
             trust: Trust::Confined,
             capabilities: &|| Ok(self.capabilities.clone()),
         };
-        Ok(App::load(&snapshot, &start, &settings, &options)?)
+        let mut app = App::load(&snapshot, &start, &settings, &options)?;
+        if self.confirms_data {
+            crate::argocd::confirm_deletion_of_data(&mut app);
+        }
+        Ok(app)
     }
 }
 

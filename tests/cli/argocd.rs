@@ -148,10 +148,29 @@ fn an_empty_app_fails_and_prints_nothing() {
     assert_eq!(output.exits(2).says("would prune all").stdout, "");
 }
 
+#[test]
+fn data_outlives_an_application_that_deletes_nothing_also_once_that_is_confirmed() {
+    let world = World::shared();
+    let claim = "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}";
+    world.declare(&[&object("v1", "PersistentVolumeClaim", "data", claim)]);
+    let rendered = plugin(world.repository.path(), ".", &[]);
+    let mut argo_cd = world.argo_cd("shop", &world.name);
+    argo_cd.set_sync_options("Prune=false,Delete=false");
+    assert_eq!(argo_cd.sync(&rendered.succeeds().stdout, || false), Ok(()));
+    argo_cd.approve_deletion();
+    assert_eq!(argo_cd.delete(|| false), Ok(()));
+    assert!(world.has("PersistentVolumeClaim/$NS/data"));
+
+    let typo = [("ARGOCD_APP_PARAMETERS", r#"[{"name": "data-guard", "string": "ask"}]"#)];
+    plugin(world.repository.path(), ".", &typo).exits(2).says("`keep` nor `confirm`");
+}
+
 /// Syncs and deletes a stack with toposync's waves, and then without them.
 /// `held` gets a finalizer that only the operator lifts.
 fn wedges_only_without_waves(world: &World, namespace: &str, held: &str) {
-    let waved = plugin(world.repository.path(), ".", &[("ARGOCD_APP_NAMESPACE", namespace)]);
+    let confirm = r#"[{"name": "data-guard", "string": "confirm"}]"#;
+    let variables = [("ARGOCD_APP_NAMESPACE", namespace), ("ARGOCD_APP_PARAMETERS", confirm)];
+    let waved = plugin(world.repository.path(), ".", &variables);
     let mut render = toposync(world.repository.path());
     render.args(["render", "."]);
     let plain = Output::of(render);

@@ -23,6 +23,7 @@ pub struct ArgoCd<'a> {
     destination: String,
     tracked: Vec<String>,
     deletion_approved: bool,
+    sync_options: String,
 }
 
 /// Why a sync or a deletion does not finish, with the ids of the objects concerned.
@@ -47,6 +48,7 @@ impl Sandbox {
             destination: destination.into(),
             tracked: Vec::new(),
             deletion_approved: false,
+            sync_options: String::new(),
         }
     }
 }
@@ -75,6 +77,18 @@ impl ArgoCd<'_> {
         self.deletion_approved = true;
     }
 
+    /// Sets the Application's own `syncOptions`, with commas between them.
+    pub fn set_sync_options(&mut self, options: &str) {
+        self.sync_options = options.into();
+    }
+
+    /// As from Argo CD 3.4 on, an object's value replaces the Application's.
+    fn delete_option<'a>(&'a self, object: &'a Value) -> Option<&'a str> {
+        let own = object.annotation("argocd.argoproj.io/sync-options").unwrap_or_default();
+        let mut options = own.split(',').chain(self.sync_options.split(','));
+        options.find_map(|option| option.trim().strip_prefix("Delete="))
+    }
+
     /// The cascade, with background propagation: each wave at once, from the highest.
     ///
     /// Requests that Argo CD sends in parallel arrive here in the order of creation, the worst one.
@@ -82,11 +96,12 @@ impl ArgoCd<'_> {
         let (mut waves, mut unconfirmed) = (BTreeMap::<i64, Vec<String>>::new(), Vec::new());
         for id in &self.tracked {
             let Some(live) = self.sandbox.get(id) else { continue };
-            let kept = has_option(&live, "Delete=false")
+            let option = self.delete_option(&live);
+            let kept = option == Some("false")
                 || live.annotation("helm.sh/resource-policy") == Some("keep");
             if !kept {
                 waves.entry(wave(&live)).or_default().push(id.clone());
-                unconfirmed.extend(has_option(&live, "Delete=confirm").then(|| id.clone()));
+                unconfirmed.extend((option == Some("confirm")).then(|| id.clone()));
             }
         }
         if !unconfirmed.is_empty() && !self.deletion_approved {
