@@ -15,6 +15,8 @@ mod objects;
 mod plan;
 mod preview;
 mod samples;
+mod scaling;
+mod secrets;
 mod syncs;
 mod table;
 mod usage;
@@ -25,6 +27,8 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("apply", apply::run),
     ("chains", chains::run),
     ("plan", plan::run),
+    ("scaling", scaling::run),
+    ("secrets", secrets::run),
     ("crowd", crowd::run),
     ("agent", agent::run),
     ("fleet", fleet::run),

@@ -16,6 +16,8 @@ pub const MIB: f64 = (1 << 20) as f64;
 #[derive(Clone, Copy)]
 pub struct Usage {
     pub seconds: f64,
+    /// In user and in kernel mode, on all cores.
+    pub cpu_seconds: f64,
     pub mebibytes: f64,
 }
 
@@ -29,18 +31,23 @@ impl Usage {
         measurer.current_dir(command.get_current_dir().unwrap());
         let output = measurer.output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        let (seconds, mebibytes) = serde_json::from_slice(&output.stdout).unwrap();
-        Self { seconds, mebibytes }
+        let (seconds, cpu_seconds, mebibytes) = serde_json::from_slice(&output.stdout).unwrap();
+        Self { seconds, cpu_seconds, mebibytes }
     }
 
     /// The median of each figure.
     pub fn median(runs: impl IntoIterator<Item = Self>) -> Self {
-        let (seconds, mebibytes) = runs.into_iter().map(|run| (run.seconds, run.mebibytes)).unzip();
-        let median = |mut figures: Vec<f64>| {
+        let runs: Vec<Self> = runs.into_iter().collect();
+        let median = |figure: fn(&Self) -> f64| {
+            let mut figures: Vec<f64> = runs.iter().map(figure).collect();
             figures.sort_by(f64::total_cmp);
             figures[figures.len() / 2]
         };
-        Self { seconds: median(seconds), mebibytes: median(mebibytes) }
+        Self {
+            seconds: median(|run| run.seconds),
+            cpu_seconds: median(|run| run.cpu_seconds),
+            mebibytes: median(|run| run.mebibytes),
+        }
     }
 }
 
@@ -56,6 +63,8 @@ pub fn report(command: &[String]) -> ExitCode {
     let start = Instant::now();
     let child = Command::new(&command[0]).args(&command[1..]).stdout(Stdio::null()).spawn();
     let ended = child.and_then(Wait4::wait4).unwrap();
-    println!("[{}, {}]", start.elapsed().as_secs_f64(), ended.rusage.maxrss as f64 / MIB);
+    let seconds = start.elapsed().as_secs_f64();
+    let cpu_seconds = (ended.rusage.utime + ended.rusage.stime).as_secs_f64();
+    println!("[{seconds}, {cpu_seconds}, {}]", ended.rusage.maxrss as f64 / MIB);
     if ended.status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

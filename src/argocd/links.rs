@@ -2,28 +2,44 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use serde_json::Value;
-
-use super::waves::{Link, Slot};
+use super::waves::{Link, Slot, Why};
 use super::{Scene, kinds};
-use crate::graph::{Edge, Graph, Need, Node, Phase, Rule};
+use crate::graph::{Edge, Graph, LabelIndex, Need, Node, Phase, Rule};
 use crate::json::Fields;
 use crate::manifest::hook::Stage;
-use crate::manifest::{Manifest, selector, workload};
+use crate::manifest::{Manifest, workload};
+
+/// With more members, the objects that need a joining node share their links to them.
+const MOST_COPIED: usize = 8;
 
 pub struct Order {
     pub slots: Vec<Slot>,
     pub links: Vec<Link>,
+    /// Objects of one phase that have some links in common.
+    pub sets: Vec<Vec<usize>>,
     /// Links to or from a hook of another phase, on which waves have no effect.
     pub across_phases: Vec<Link>,
     /// Objects that turn healthy only through something that toposync cannot point to.
     pub unbacked: BTreeSet<usize>,
 }
 
+impl Order {
+    /// Lets the earliest object of each set stand for it, since a link fails for that one first.
+    pub fn name_earliest(&mut self, waves: &[i64]) {
+        let earliest = |set: &Vec<usize>| set.iter().copied().min_by_key(|&object| waves[object]);
+        let earliest: Vec<_> = self.sets.iter().map(earliest).collect();
+        for link in &mut self.links {
+            link.from = link.set.and_then(|set| earliest[set]).unwrap_or(link.from);
+        }
+        self.links.retain(|link| link.from != link.to);
+    }
+}
+
 pub fn order(scene: &Scene<'_>) -> Order {
     let backends = backends(scene);
-    let mut links = from_graph(scene, &scene.create, Phase::Create);
-    links.extend(from_graph(scene, &scene.delete, Phase::Delete));
+    let mut sets = Vec::new();
+    let mut links = from_graph(scene, &scene.create, Phase::Create, &mut sets);
+    links.extend(from_graph(scene, &scene.delete, Phase::Delete, &mut sets));
     // A claim is bound for its first pod, so it cannot go ahead for the sake of anything else.
     let binds = |link: &Link| !link.soft && starts_pods(scene.object(link.from));
     links.retain(|link| !is_claim(scene.object(link.to)) || binds(link));
@@ -35,7 +51,8 @@ pub fn order(scene: &Scene<'_>) -> Order {
     });
     links.extend(through.collect::<Vec<_>>());
     links.extend(around_pods(scene, &backends));
-    links.retain(|link| link.from != link.to);
+    links.extend(to_policies(scene, &mut sets));
+    links.retain(|link| link.set.is_some() || link.from != link.to);
     let in_sync = |index: usize| scene.written[index].stage == Stage::Among;
     let (links, across_phases) =
         links.into_iter().partition(|link| in_sync(link.from) && in_sync(link.to));
@@ -54,42 +71,82 @@ pub fn order(scene: &Scene<'_>) -> Order {
         None if is_claim(object) => Slot::Last,
         None => Slot::Default,
     };
-    Order { slots: scene.objects().map(slot).collect(), links, across_phases, unbacked }
+    Order { slots: scene.objects().map(slot).collect(), links, sets, across_phases, unbacked }
 }
 
-fn from_graph(scene: &Scene<'_>, graph: &Graph, phase: Phase) -> Vec<Link> {
+fn from_graph(
+    scene: &Scene<'_>,
+    graph: &Graph,
+    phase: Phase,
+    sets: &mut Vec<Vec<usize>>,
+) -> Vec<Link> {
     let mut links = Vec::new();
-    for (from, _) in scene.objects() {
-        for edge in graph.needs_flat(from).iter().filter(|edge| counts(scene, from, edge, phase)) {
-            let targets = match graph.nodes[edge.to] {
-                Node::Object(_) => vec![edge.to],
-                Node::Paused { object, .. } => vec![object],
-                Node::Product(_) => graph.needs[edge.to].iter().map(|edge| edge.to).collect(),
-                Node::Outside(_) | Node::Join(_) => Vec::new(),
-            };
-            for to in targets {
-                let (source, target) = (scene.object(from), scene.object(to));
-                let wanted = match phase {
-                    Phase::Create => creation_takes_a_wave(source, edge, target),
-                    Phase::Delete => {
-                        !is_late(scene, source) && deletion_takes_a_wave(source, edge, target)
-                    }
-                };
-                let asked_for = edge.reason.rule == Rule::DependsOn && !is_claim(target);
-                let awaitable =
-                    !scene.may_stay_unhealthy(to) && (asked_for || !is_late(scene, target));
-                links.push(Link {
-                    from,
-                    to,
-                    apart: wanted && awaitable,
-                    soft: edge.reason.soft,
-                    waits: phase == Phase::Create && edge.need == Need::Ready,
-                    why: edge.reason.to_string(),
-                });
+    let mut known_sets = HashMap::new();
+    for (from, source) in scene.objects() {
+        for edge in &graph.needs[from] {
+            if !matches!(graph.nodes[edge.to], Node::Join(_)) {
+                links.extend(from_edge(scene, graph, phase, from, edge));
+                continue;
+            }
+            let members = &graph.needs[edge.to];
+            let mut set = None;
+            if members.len() > MOST_COPIED {
+                // All that decides what becomes of a link, on the side of its source.
+                let stage = scene.written[from].stage;
+                let manner = (&source.id.kind, is_late(scene, source), starts_pods(source));
+                let key = (edge.to, edge.need == Need::Ready, stage as u8, manner);
+                let number = *known_sets.entry(key).or_insert(sets.len());
+                if let Some(objects) = sets.get_mut(number) {
+                    objects.push(from);
+                    continue;
+                }
+                sets.push(vec![from]);
+                set = Some(number);
+            }
+            for member in members {
+                let member = Edge { need: member.need.min(edge.need), ..member.clone() };
+                let found = from_edge(scene, graph, phase, from, &member);
+                links.extend(found.into_iter().map(|link| Link { set, ..link }));
             }
         }
     }
     links
+}
+
+fn from_edge(
+    scene: &Scene<'_>,
+    graph: &Graph,
+    phase: Phase,
+    from: usize,
+    edge: &Edge,
+) -> Vec<Link> {
+    let targets = match graph.nodes[edge.to] {
+        _ if !counts(scene, from, edge, phase) => Vec::new(),
+        Node::Object(_) => vec![edge.to],
+        Node::Paused { object, .. } => vec![object],
+        Node::Product(_) => graph.needs[edge.to].iter().map(|edge| edge.to).collect(),
+        Node::Outside(_) | Node::Join(_) => Vec::new(),
+    };
+    let source = scene.object(from);
+    let link = |to: usize| {
+        let target = scene.object(to);
+        let wanted = match phase {
+            Phase::Create => creation_takes_a_wave(source, edge, target),
+            Phase::Delete => !is_late(scene, source) && deletion_takes_a_wave(source, edge, target),
+        };
+        let asked_for = edge.reason.rule == Rule::DependsOn && !is_claim(target);
+        let awaitable = !scene.may_stay_unhealthy(to) && (asked_for || !is_late(scene, target));
+        Link {
+            from,
+            to,
+            apart: wanted && awaitable,
+            soft: edge.reason.soft,
+            waits: phase == Phase::Create && edge.need == Need::Ready,
+            why: Why::Edge(edge.reason.clone()),
+            set: None,
+        }
+    };
+    targets.into_iter().map(link).collect()
 }
 
 fn counts(scene: &Scene<'_>, from: usize, edge: &Edge, phase: Phase) -> bool {
@@ -137,31 +194,21 @@ fn deletion_takes_a_wave(source: &Manifest, edge: &Edge, target: &Manifest) -> b
 
 /// The workloads behind each Service that has any.
 fn backends(scene: &Scene<'_>) -> BTreeMap<usize, Vec<usize>> {
-    let mut running = HashMap::<_, Vec<(usize, &Value)>>::new();
-    for (index, object) in scene.objects().filter(|(_, object)| workload::keeps_running(object)) {
-        let labels = workload::pod_template(object).map(|pod| (index, pod.at("metadata.labels")));
-        running.entry(object.id.namespace()).or_default().extend(labels);
-    }
-    let behind = |(index, service): (usize, &Manifest)| {
-        let near = running.get(&service.id.namespace())?.iter();
-        let selected = near.filter(|(_, labels)| selector::service_selects(&service.body, labels));
-        let selected: Vec<usize> = selected.map(|(workload, _)| *workload).collect();
+    let running = LabelIndex::of_pods(&scene.app.manifests, workload::keeps_running);
+    let behind = |(index, service)| {
+        let selected = running.behind(service);
         (!selected.is_empty()).then_some((index, selected))
     };
     scene.objects().filter(|(_, object)| object.id.kind.is("Service")).filter_map(behind).collect()
 }
 
-/// Pods that go ahead take along what no field names: their Services, their network policies, and
-/// the Jobs that make their certificate.
+fn link(from: usize, to: usize, soft: bool, why: &'static str) -> Link {
+    Link { from, to, apart: false, soft, waits: false, why: Why::Text(why), set: None }
+}
+
+/// Pods that go ahead take along what no field names: their Services, and the Jobs that make their
+/// certificate.
 fn around_pods(scene: &Scene<'_>, backends: &BTreeMap<usize, Vec<usize>>) -> Vec<Link> {
-    let link = |from, to, soft, why: &str| Link {
-        from,
-        to,
-        apart: false,
-        soft,
-        waits: false,
-        why: why.into(),
-    };
     let mut links = Vec::new();
     for (&service, workloads) in backends {
         let is_balancer = workload::is_ready_late(scene.object(service));
@@ -177,26 +224,54 @@ fn around_pods(scene: &Scene<'_>, backends: &BTreeMap<usize, Vec<usize>>) -> Vec
     let admitting =
         scene.create.needs.iter().flatten().filter(|edge| edge.reason.rule == Rule::Admission);
     let admitting: BTreeSet<usize> = admitting.map(|edge| edge.to).collect();
-    for lack in scene.create.outside.iter().filter(|it| admitting.contains(&it.from)) {
-        let may_make = |job: &Manifest| {
-            lack.target.kind.is("Secret")
-                && job.id.kind.is("Job")
-                && job.id.namespace == lack.target.namespace
-        };
-        let jobs = scene.objects().filter(|(_, object)| may_make(object));
-        links.extend(
-            jobs.map(|(job, _)| link(lack.from, job, true, "it may make the webhook's Secret")),
-        );
+    let mut jobs = HashMap::<_, Vec<usize>>::new();
+    for (index, job) in scene.objects().filter(|(_, object)| object.id.kind.is("Job")) {
+        jobs.entry(job.id.namespace()).or_default().push(index);
     }
-    for (policy, rules) in scene.objects().filter(|(_, it)| it.id.kind.is("NetworkPolicy")) {
-        let selects = |pod: &Value| {
-            selector::matches(rules.body.at("spec.podSelector"), pod.at("metadata.labels"))
-        };
-        let governed = scene.objects().filter(|(_, object)| {
-            object.id.namespace == rules.id.namespace
-                && workload::pod_template(object).map_or(is_custom(object), selects)
+    for lack in &scene.create.outside {
+        if admitting.contains(&lack.from) && lack.target.kind.is("Secret") {
+            let near = jobs.get(&lack.target.namespace()).into_iter().flatten();
+            links.extend(
+                near.map(|&job| link(lack.from, job, true, "it may make the webhook's Secret")),
+            );
+        }
+    }
+    links
+}
+
+/// Pods take their NetworkPolicies along too. Any of them may govern those of a custom resource.
+fn to_policies(scene: &Scene<'_>, sets: &mut Vec<Vec<usize>>) -> Vec<Link> {
+    let governed = |from, policy| link(from, policy, true, "it governs the pods");
+    let mut policies = BTreeMap::<_, Vec<usize>>::new();
+    for (index, policy) in scene.objects().filter(|(_, it)| it.id.kind.is("NetworkPolicy")) {
+        policies.entry(policy.id.namespace()).or_default().push(index);
+    }
+    // A soft link has no effect on a hook of another phase.
+    let in_sync = |index: &usize| scene.written[*index].stage == Stage::Among;
+    let mut resources = HashMap::<_, Vec<usize>>::new();
+    for (index, object) in scene.objects().filter(|(index, it)| is_custom(it) && in_sync(index)) {
+        resources.entry(object.id.namespace()).or_default().push(index);
+    }
+    let pods = LabelIndex::of_pods(&scene.app.manifests, |_| true);
+    let mut links = Vec::new();
+    for (namespace, policies) in policies {
+        let mut by_selector = BTreeMap::<String, Vec<usize>>::new();
+        for &policy in &policies {
+            let selector = scene.object(policy).body.at("spec.podSelector");
+            by_selector.entry(selector.to_string()).or_default().push(policy);
+        }
+        let selected = by_selector.into_values().map(|policies| {
+            let selector = scene.object(policies[0]).body.at("spec.podSelector");
+            (pods.matching(namespace, selector).into_iter().filter(in_sync).collect(), policies)
         });
-        links.extend(governed.map(|(index, _)| link(index, policy, true, "it governs the pods")));
+        let custom = (resources.remove(&namespace).unwrap_or_default(), policies);
+        for (objects, policies) in selected.chain([custom]) {
+            let Some(&first) = objects.first() else { continue };
+            let set = Some(sets.len());
+            links
+                .extend(policies.into_iter().map(|policy| Link { set, ..governed(first, policy) }));
+            sets.push(objects);
+        }
     }
     links
 }

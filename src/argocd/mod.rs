@@ -7,6 +7,8 @@ mod kinds;
 mod links;
 mod options;
 #[cfg(test)]
+mod scaling_tests;
+#[cfg(test)]
 mod tests;
 mod warnings;
 mod waves;
@@ -20,6 +22,7 @@ use crate::json::{self, Fields};
 use crate::manifest::Manifest;
 use crate::names::{self, ARGO_OPTIONS as OPTIONS, ARGO_WAVE as WAVE};
 use crate::problem::Problem;
+pub use options::confirm_deletion_of_data;
 use written::Written;
 
 pub struct Annotated {
@@ -74,8 +77,9 @@ impl<'a> Scene<'a> {
 
 pub fn annotate(app: &App) -> Result<Annotated, Vec<Problem>> {
     let scene = Scene::of(app)?;
-    let order = links::order(&scene);
-    let waves = waves::assign(&order.slots, &order.links);
+    let mut order = links::order(&scene);
+    let waves = waves::assign(&order.slots, &order.links, &order.sets);
+    order.name_earliest(&waves);
     let mut warnings = app.as_written.warnings.clone();
     warnings.extend(warnings::all(&scene, &order, &waves));
 

@@ -10,7 +10,7 @@ use crate::manifest::catalog::Catalog;
 use crate::manifest::parse;
 use crate::rules::Rules;
 
-fn app(documents: &[String]) -> App {
+pub(super) fn app(documents: &[String]) -> App {
     let (manifests, rules) = (parse(&documents.join("\n---\n")), Rules::load(&[]).unwrap());
     let catalog = Catalog::offline(rules.scopes(), &manifests);
     App { manifests, rules, catalog, ..App::default() }
@@ -152,11 +152,19 @@ fn data_is_guarded_with_what_would_take_it_along() {
         annotated(&claim("own"), &format!("{OPTIONS}: 'Replace=true, Prune=false'")),
     ];
     let expected = [
-        "Namespace/ns Prune=false,Delete=confirm",
-        "PersistentVolumeClaim/own Replace=true, Prune=false,Delete=confirm",
-        "PersistentVolumeClaim/plain Prune=confirm,Delete=confirm",
+        "Namespace/ns Prune=false,Delete=false",
+        "PersistentVolumeClaim/own Replace=true, Prune=false,Delete=false",
+        "PersistentVolumeClaim/plain Prune=false,Delete=false",
     ];
     assert_eq!(shown(&documents, OPTIONS), expected);
+    let mut confirming = app(&documents);
+    confirm_deletion_of_data(&mut confirming);
+    let expected = [
+        "Delete=confirm,Prune=false",
+        "Replace=true, Prune=false,Delete=confirm",
+        "Prune=confirm,Delete=confirm",
+    ];
+    assert_eq!(Vec::from_iter(marks(&confirming, OPTIONS).into_values()), expected);
     let kept = annotated(&object("Secret", "key", ""), "toposync.dev/prune: never");
     let for_flux = "labels: {kustomize.toolkit.fluxcd.io/prune: disabled}";
     for kept in [kept, with_metadata(&object("Secret", "key", ""), for_flux)] {

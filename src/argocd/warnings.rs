@@ -168,8 +168,12 @@ fn inexpressible(scene: &Scene<'_>) -> Vec<Problem> {
                 _ => {}
             }
         }
-        let mut needs = scene.delete.needs_flat(index).into_iter();
+        let mut needs = scene.delete.needs[index].iter();
         let guess = needs.find(|edge| edge.reason.rule == Rule::Controller && edge.reason.soft);
+        let guess = guess.and_then(|edge| match scene.delete.nodes[edge.to] {
+            Node::Join(_) => scene.delete.needs[edge.to].first(),
+            _ => Some(edge),
+        });
         if let Some(edge) = guess.filter(|_| guessed.insert(&object.id.kind)) {
             warn(format!(
                 "{} may be its operator, and no wave keeps that until it is deleted; if it is, \

@@ -1,6 +1,10 @@
 //! Links between objects to a number for each.
 
+use std::fmt;
+
 use petgraph::graph::{DiGraph, NodeIndex};
+
+use crate::graph::Reason;
 
 /// `from` must not be in an earlier wave than `to`.
 #[derive(Clone, Debug)]
@@ -13,7 +17,33 @@ pub struct Link {
     pub soft: bool,
     /// `from` counts on `to` being ready.
     pub waits: bool,
-    pub why: String,
+    pub why: Why,
+    /// The link holds for each object of this set. `from` is one of them, and stands for all.
+    pub set: Option<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Why {
+    Edge(Reason),
+    Text(&'static str),
+}
+
+impl fmt::Display for Why {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Edge(reason) => reason.fmt(f),
+            Self::Text(text) => f.write_str(text),
+        }
+    }
+}
+
+/// A link between two objects, or to or from the node that stands for a set.
+#[derive(Clone, Copy)]
+struct Arrow {
+    from: usize,
+    to: usize,
+    apart: bool,
+    soft: bool,
 }
 
 /// Where an object goes if its links leave the choice.
@@ -25,29 +55,65 @@ pub enum Slot {
     WithFirstUser,
     /// Nothing in the app makes it healthy, so no wave may follow it.
     Last,
+    /// It is no object, and passes on the wave of the earliest in a set.
+    Set,
 }
 
-/// The wave of each object. Objects in a cycle share one.
-pub fn assign(slots: &[Slot], links: &[Link]) -> Vec<i64> {
-    let yields = |link: &Link| link.soft && matches!(slots[link.to], Slot::Written(_));
-    let mut links: Vec<&Link> = links.iter().filter(|link| !yields(link)).collect();
+/// The wave of each object. Objects in a cycle share one. `sets` are those that the links name.
+pub fn assign(slots: &[Slot], links: &[Link], sets: &[Vec<usize>]) -> Vec<i64> {
+    let objects = slots.len();
+    let yields = |link: &Arrow| link.soft && matches!(slots[link.to], Slot::Written(_));
+    let mut links = arrows(objects, links, sets);
+    links.retain(|link| !yields(link));
+    let slots = &[slots, &vec![Slot::Set; sets.len()]].concat();
     let (knots, knot_of) = knots(slots.len(), &links);
-    let inner = |link: &Link| knot_of[link.from] == knot_of[link.to];
+    let inner = |link: &Arrow| knot_of[link.from] == knot_of[link.to];
     let mut strained = vec![false; knots.len()];
     for link in links.iter().filter(|link| link.apart && inner(link)) {
         strained[knot_of[link.from]] = true;
     }
     links.retain(|link| !(link.soft && inner(link) && strained[knot_of[link.from]]));
 
-    let waves = place(slots, &links, 0);
-    match waves.iter().copied().max() {
-        Some(last) if last > 0 && slots.contains(&Slot::Last) => place(slots, &links, last),
-        _ => waves,
+    let mut waves = place(slots, &links, 0);
+    let last = waves[..objects].iter().copied().max().unwrap_or(0);
+    if last > 0 && slots.contains(&Slot::Last) {
+        waves = place(slots, &links, last);
     }
+    waves.truncate(objects);
+    waves
+}
+
+/// Each set gets a node after those of the objects, so that its links count once.
+fn arrows(objects: usize, links: &[Link], sets: &[Vec<usize>]) -> Vec<Arrow> {
+    let mut arrows = Vec::new();
+    let mut of_set = vec![Vec::new(); sets.len()];
+    for &Link { from, to, apart, soft, set, .. } in links {
+        let arrow = Arrow { from: set.map_or(from, |set| objects + set), to, apart, soft };
+        arrows.push(arrow);
+        if let Some(set) = set {
+            of_set[set].push(arrow);
+        }
+    }
+    let mut entries = Vec::new();
+    for (set, members) in sets.iter().enumerate() {
+        let entry = |&from: &usize| Arrow { from, to: objects + set, apart: false, soft: false };
+        entries.extend(members.iter().map(entry));
+    }
+    let (_, knot_of) = knots(objects + sets.len(), &[&arrows[..], &entries].concat());
+    for entry in entries {
+        // An object in a cycle gets links of its own, so that the rest of its set stays out of it.
+        if knot_of[entry.from] == knot_of[entry.to] {
+            let own = of_set[entry.to - objects].iter().filter(|arrow| arrow.to != entry.from);
+            arrows.extend(own.map(|arrow| Arrow { from: entry.from, ..*arrow }));
+        } else {
+            arrows.push(entry);
+        }
+    }
+    arrows
 }
 
 /// Each as late as what needs it allows, up to wave 0. Only a written wave pushes one past that.
-fn place(slots: &[Slot], links: &[&Link], last: i64) -> Vec<i64> {
+fn place(slots: &[Slot], links: &[Arrow], last: i64) -> Vec<i64> {
     let (knots, knot_of) = knots(slots.len(), links);
     let mut needs = vec![Vec::new(); knots.len()];
     for link in links.iter().filter(|link| knot_of[link.from] != knot_of[link.to]) {
@@ -75,6 +141,7 @@ fn place(slots: &[Slot], links: &[&Link], last: i64) -> Vec<i64> {
 
     let (mut ceiling, mut waves) = (vec![None::<i64>; knots.len()], vec![0; slots.len()]);
     for knot in (0..knots.len()).rev() {
+        let is_empty_set = slots[knots[knot][0]] == Slot::Set && ceiling[knot].is_none();
         let wish = roomy[knot].max(0);
         let wave = match ceiling[knot] {
             _ if slots_of(knot).any(|slot| number(slot).is_some()) => floor[knot],
@@ -82,12 +149,16 @@ fn place(slots: &[Slot], links: &[&Link], last: i64) -> Vec<i64> {
             Some(first) => first.min(wish),
             None => wish,
         };
-        let wave = wave.max(floor[knot]);
+        let wave = match slots[knots[knot][0]] {
+            Slot::Set => ceiling[knot].unwrap_or(0),
+            _ => wave.max(floor[knot]),
+        };
         knots[knot]
             .iter()
             .for_each(|&object| waves[object] = number(slots[object]).unwrap_or(wave));
         let earliest = knots[knot].iter().map(|&object| waves[object]).min().unwrap_or(wave);
-        for &(needed, gap) in &needs[knot] {
+        // Every object may have left a set.
+        for &(needed, gap) in needs[knot].iter().filter(|_| !is_empty_set) {
             let limit = earliest.saturating_sub(gap);
             ceiling[needed] = Some(ceiling[needed].map_or(limit, |other| other.min(limit)));
         }
@@ -96,7 +167,7 @@ fn place(slots: &[Slot], links: &[&Link], last: i64) -> Vec<i64> {
 }
 
 /// The sets of objects that all need one another, each after those it needs, and each object's set.
-fn knots(count: usize, links: &[&Link]) -> (Vec<Vec<usize>>, Vec<usize>) {
+fn knots(count: usize, links: &[Arrow]) -> (Vec<Vec<usize>>, Vec<usize>) {
     let mut graph = DiGraph::<(), ()>::new();
     (0..count).for_each(|_| _ = graph.add_node(()));
     for link in links {

@@ -1,114 +1,123 @@
 //! Webhooks and APIServices: what passes through a backend needs that backend up.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use serde_json::Value;
-
+use super::backend::Backend;
 use super::builder::{Builder, Group};
 use super::intercept::Interceptor;
-use super::{Edge, Need, Node, OutsideReference, Phase, Reason, Rule};
+use super::traffic::{self, Class};
+use super::{Edge, LabelIndex, Need, Node, Phase, Reason, Rule};
 use crate::json::Fields;
-use crate::manifest::{Manifest, ObjectId, catalog, selector, workload};
+use crate::manifest::{GroupKind, Manifest, catalog, workload};
 
-/// The Services of the app that a registration calls, and the workloads behind them.
-#[derive(Default)]
-struct Backend {
-    services: BTreeSet<usize>,
-    workloads: BTreeSet<usize>,
+/// An object that passes through more webhook configurations needs them by one joining node.
+const MOST_SEPARATE: usize = 4;
+
+/// An object that makes the API server call a backend.
+struct Registration {
+    index: usize,
+    backend: Backend,
+    /// A backend may lack a Secret that one of the Jobs beside it is there to create.
+    jobs: Vec<usize>,
 }
 
-impl Backend {
-    fn find<'v>(builder: &Builder<'_>, references: impl IntoIterator<Item = &'v Value>) -> Self {
-        let mut backend = Self::default();
-        for reference in references {
-            let id = ObjectId::core(
-                "Service",
-                reference.text("namespace"),
-                reference.text("name").unwrap_or_default(),
-            );
-            let Some(service) =
-                builder.find(&id).filter(|&service| backend.services.insert(service))
-            else {
-                continue;
-            };
-            let selected = |object: &Manifest| {
-                let labels = |pod: &Value| {
-                    selector::service_selects(
-                        &builder.object(service).body,
-                        pod.at("metadata.labels"),
-                    )
-                };
-                object.id.namespace == id.namespace
-                    && workload::keeps_running(object)
-                    && workload::pod_template(object).is_some_and(labels)
-            };
-            backend.workloads.extend(
-                builder.objects().filter(|(_, object)| selected(object)).map(|(index, _)| index),
-            );
-        }
-        backend
+impl Registration {
+    /// It and its backend.
+    fn objects(&self) -> impl Iterator<Item = usize> {
+        self.backend.objects().chain([self.index])
     }
 
-    fn edges(&self, reason: &Reason) -> impl Iterator<Item = Edge> {
-        let services = self.services.iter().map(|&to| (to, Need::Exists));
-        services.chain(self.workloads.iter().map(|&to| (to, Need::Ready))).map(|(to, need)| Edge {
-            to,
-            need,
-            reason: reason.clone(),
-        })
-    }
-
-    /// What the registration and its backend need. None of it can wait for the backend.
-    fn prerequisites(&self, builder: &Builder<'_>, registration: usize) -> BTreeSet<usize> {
-        builder
-            .graph
-            .closure(self.services.iter().chain(&self.workloads).copied().chain([registration]))
+    /// What it and its backend need. None of it can wait for the backend.
+    fn prerequisites(&self, builder: &Builder<'_>) -> BTreeSet<usize> {
+        builder.graph.closure(self.objects())
     }
 }
 
 pub fn add(builder: &mut Builder<'_>) {
-    for (index, object) in builder.objects() {
-        if object.id.kind.is_webhook_registration() {
-            add_webhooks(builder, index, object);
-        } else if object.id.kind.is("APIService") && object.body.at("spec.service").is_object() {
-            let backend = Backend::find(builder, [object.body.at("spec.service")]);
-            register(builder, index, &backend, false);
-            let served = |other: &Manifest| {
-                Some(&*other.id.kind.group) == object.body.text("spec.group")
-                    && Some(other.version()) == object.body.text("spec.version")
-            };
-            gate(builder, index, &backend, "serves it", |_, other| served(other));
-        } else if let Some(kind) = catalog::defined_kind(object)
-            .filter(|_| object.body.text("spec.conversion.strategy") == Some("Webhook"))
-        {
-            let backend = Backend::find(
-                builder,
-                [object.body.at("spec.conversion.webhook.clientConfig.service")],
-            );
-            gate(builder, index, &backend, "converts it by webhook", |_, other| {
-                other.id.kind == kind
-            });
+    let registrations = registrations(builder);
+    if registrations.is_empty() {
+        return;
+    }
+    // Only these can be spared by a backend, and so have to be taken one backend at a time.
+    let roots = registrations.iter().flat_map(|it| it.objects().chain(it.jobs.iter().copied()));
+    let needed = builder.graph.closure(roots);
+    let mut classes = traffic::classes(builder);
+    let mut intercepted = HashMap::<usize, Vec<usize>>::new();
+    for Class { objects, configurations } in &mut classes {
+        let own: Vec<usize> = objects.extract_if(.., |object| needed.contains(object)).collect();
+        for &configuration in configurations.iter() {
+            intercepted.entry(configuration).or_default().extend(&own);
         }
     }
+    let mut served = HashMap::<(&str, &str), Vec<usize>>::new();
+    for (index, object) in builder.objects() {
+        served.entry((&object.id.kind.group, object.version())).or_default().push(index);
+    }
+
+    let mut webhooks = BTreeMap::new();
+    for registration in &registrations {
+        let Manifest { id, body, .. } = builder.object(registration.index);
+        if id.kind.is_webhook_registration() {
+            order_webhooks(builder, registration);
+            let helpers = builder.graph.closure(registration.jobs.iter().copied());
+            let passing = intercepted.remove(&registration.index).unwrap_or_default();
+            let passing = passing.into_iter().filter(|object| !helpers.contains(object));
+            webhooks
+                .insert(registration.index, gate(builder, registration, "intercepts it", passing));
+        } else if let Some(kind) = catalog::defined_kind(builder.object(registration.index)) {
+            let passing = builder.of_kind(&kind);
+            gate(builder, registration, "converts it by webhook", passing);
+        } else {
+            register(builder, registration.index, &registration.backend, false);
+            let api = body.text("spec.group").zip(body.text("spec.version"));
+            let passing = api.and_then(|api| served.get(&api)).into_iter().flatten().copied();
+            gate(builder, registration, "serves it", passing);
+        }
+    }
+    gate_classes(builder, &classes, webhooks);
 }
 
-fn add_webhooks(builder: &mut Builder<'_>, index: usize, registration: &Manifest) {
-    let webhooks = registration.body.items("webhooks");
-    let backend =
-        Backend::find(builder, webhooks.iter().map(|webhook| webhook.at("clientConfig.service")));
-    let closed = Interceptor(
-        webhooks.iter().filter(|webhook| webhook.text("failurePolicy") != Some("Ignore")).collect(),
-    );
+fn registrations(builder: &Builder<'_>) -> Vec<Registration> {
+    let running = LabelIndex::of_pods(builder.input.objects, workload::keeps_running);
+    let mut lacking_secrets = HashMap::<usize, HashSet<Option<&str>>>::new();
+    for reference in builder.graph.outside.iter().filter(|it| it.target.kind.is("Secret")) {
+        lacking_secrets.entry(reference.from).or_default().insert(reference.target.namespace());
+    }
+    let job = GroupKind::new("batch", "Job");
+    let mut registrations = Vec::new();
+    for (index, object @ Manifest { id, body, .. }) in builder.objects() {
+        let services = if id.kind.is_webhook_registration() {
+            body.items("webhooks").iter().map(|it| it.at("clientConfig.service")).collect()
+        } else if id.kind.is("APIService") && body.at("spec.service").is_object() {
+            vec![body.at("spec.service")]
+        } else if body.text("spec.conversion.strategy") == Some("Webhook")
+            && catalog::defined_kind(object).is_some()
+        {
+            vec![body.at("spec.conversion.webhook.clientConfig.service")]
+        } else {
+            continue;
+        };
+        let backend = Backend::find(builder, &running, services);
+        let namespaces = backend.workloads.iter().filter_map(|it| lacking_secrets.get(it));
+        let jobs = namespaces.flatten().flat_map(|&it| builder.within(&job, it)).collect();
+        registrations.push(Registration { index, backend, jobs });
+    }
+    registrations
+}
+
+/// Orders a webhook configuration against its backend, and against what that needs.
+fn order_webhooks(builder: &mut Builder<'_>, registration: &Registration) {
+    let Registration { index, ref backend, .. } = *registration;
+    let closed = Interceptor::fail_closed(builder.object(index));
 
     // A fail-closed webhook rejects all that it intercepts until its backend is up. So whatever
     // the backend needs goes in before the registration.
     let mut blocks_own_backend = closed.intercepts_own_state(builder);
-    for node in backend
-        .prerequisites(builder, index)
-        .into_iter()
-        .filter(|_| builder.phase == Phase::Create)
-        .collect::<Vec<_>>()
-    {
+    let prerequisites = match builder.phase {
+        Phase::Create => registration.prerequisites(builder),
+        Phase::Delete => BTreeSet::new(),
+    };
+    for node in prerequisites {
         let (blocked, need) = match &builder.graph.nodes[node] {
             Node::Object(_) => {
                 let object = builder.object(node);
@@ -138,39 +147,7 @@ fn add_webhooks(builder: &mut Builder<'_>, index: usize, registration: &Manifest
             );
         }
     }
-    register(builder, index, &backend, blocks_own_backend);
-
-    // A backend may lack a Secret that one of the Jobs beside it is there to create.
-    let lacks_secret = |reference: &&OutsideReference| {
-        backend.workloads.contains(&reference.from) && reference.target.kind.is("Secret")
-    };
-    let awaited: Vec<_> = builder
-        .graph
-        .outside
-        .iter()
-        .filter(lacks_secret)
-        .map(|reference| reference.target.namespace.clone())
-        .collect();
-    let jobs = builder
-        .objects()
-        .filter(|(_, object)| object.id.kind.is("Job") && awaited.contains(&object.id.namespace));
-    let helpers = builder.graph.closure(jobs.map(|(job, _)| job));
-    let helpers: BTreeSet<&ObjectId> = builder
-        .objects()
-        .filter(|(index, _)| helpers.contains(index))
-        .map(|(_, object)| &object.id)
-        .collect();
-
-    let all = Interceptor(webhooks.iter().collect());
-    gate(builder, index, &backend, "intercepts it", |builder, object| {
-        // A backend may need any CRD or grant in ways that no manifest shows.
-        let foundation = object.id.kind.is_crd()
-            || object.id.kind.is("ServiceAccount")
-            || &*object.id.kind.group == "rbac.authorization.k8s.io";
-        let hooks = if foundation { &closed } else { &all };
-        !helpers.contains(&object.id)
-            && (hooks.intercepts(builder, object) || hooks.intercepts_pods(builder, object))
-    });
+    register(builder, index, backend, blocks_own_backend);
 }
 
 /// Orders a registration against its backend.
@@ -198,26 +175,50 @@ fn register(
     }
 }
 
-/// Makes the objects that pass through a registration need it and its backend.
+/// Makes the objects that pass through a registration need it and its backend, which it returns.
 fn gate(
     builder: &mut Builder<'_>,
-    registration: usize,
-    backend: &Backend,
+    registration: &Registration,
     does: &str,
-    passes: impl Fn(&Builder<'_>, &Manifest) -> bool,
-) {
-    let id = &builder.object(registration).id;
+    passing: impl Iterator<Item = usize>,
+) -> Group {
+    let id = &builder.object(registration.index).id;
     let reason = Reason::new(Rule::Admission, format!("{id} {does}"));
-    let members = backend.edges(&reason).chain([Edge {
-        to: registration,
-        need: Need::Ready,
-        reason: reason.clone(),
-    }]);
+    let itself = Edge { to: registration.index, need: Need::Ready, reason: reason.clone() };
+    let members = registration.backend.edges(&reason).chain([itself]);
     let mut group = Group::new(format!("{id} and its backend"), members.collect());
-    let spared = backend.prerequisites(builder, registration);
-    for (index, object) in builder.objects() {
-        if !spared.contains(&index) && passes(builder, object) {
-            builder.link_group(index, &mut group);
+    let spared = registration.prerequisites(builder);
+    for object in passing.filter(|object| !spared.contains(object)) {
+        builder.link_group(object, &mut group);
+    }
+    group
+}
+
+/// Does the same for the objects that no backend needs.
+fn gate_classes(
+    builder: &mut Builder<'_>,
+    classes: &[Class],
+    mut webhooks: BTreeMap<usize, Group>,
+) {
+    let mut merged = HashMap::<&[usize], Group>::new();
+    for Class { objects, configurations } in classes {
+        if configurations.len() <= MOST_SEPARATE {
+            for configuration in configurations {
+                let Some(group) = webhooks.get_mut(configuration) else { continue };
+                for &object in objects {
+                    builder.link_group(object, group);
+                }
+            }
+            continue;
+        }
+        let group = merged.entry(configurations).or_insert_with(|| {
+            let members = configurations.iter().flat_map(|it| webhooks[it].members()).cloned();
+            let label =
+                format!("{} webhook configurations and their backends", configurations.len());
+            Group::new(label, members.collect())
+        });
+        for &object in objects {
+            builder.link_group(object, group);
         }
     }
 }

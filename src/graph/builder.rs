@@ -1,6 +1,8 @@
 //! The graph under construction. Every edge passes through here, and so through the overrides.
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use super::overrides::{Action, Overrides};
@@ -14,6 +16,7 @@ pub struct Builder<'a> {
     pub graph: Graph,
     pub errors: Vec<Problem>,
     overrides: Overrides,
+    by_name: OnceCell<HashMap<&'a str, Vec<usize>>>,
 }
 
 /// Several objects that many others need. Its joining node is made when first needed.
@@ -27,12 +30,18 @@ impl Group {
     pub fn new(label: String, members: Vec<Edge>) -> Self {
         Self { label, members, node: None }
     }
+
+    pub fn members(&self) -> &[Edge] {
+        &self.members
+    }
 }
 
 impl<'a> Builder<'a> {
     pub fn new(input: Input<'a>, phase: Phase) -> Self {
         let (overrides, errors) = Overrides::gather(input.objects, input.overrides);
-        let mut builder = Self { input, phase, graph: Graph::default(), errors, overrides };
+        let by_name = OnceCell::new();
+        let mut builder =
+            Self { input, phase, graph: Graph::default(), errors, overrides, by_name };
         input
             .objects
             .iter()
@@ -56,6 +65,29 @@ impl<'a> Builder<'a> {
         let objects = self.input.objects;
         objects.partition_point(|object| object.id.kind < *kind)
             ..objects.partition_point(|object| object.id.kind <= *kind)
+    }
+
+    /// The objects of a kind that have this name, in any namespace.
+    pub fn named(&self, kind: &GroupKind, name: &str) -> &[usize] {
+        let by_name = self.by_name.get_or_init(|| {
+            let mut by_name = HashMap::<_, Vec<_>>::new();
+            for (index, object) in self.objects() {
+                by_name.entry(&*object.id.name).or_default().push(index);
+            }
+            by_name
+        });
+        let namesakes = by_name.get(name).map_or(&[][..], Vec::as_slice);
+        let Range { start, end } = self.of_kind(kind);
+        let position = |bound| namesakes.partition_point(|&index| index < bound);
+        &namesakes[position(start)..position(end)]
+    }
+
+    /// The objects of a kind in one namespace.
+    pub fn within(&self, kind: &GroupKind, namespace: Option<&str>) -> Range<usize> {
+        let all = self.of_kind(kind);
+        let objects = &self.input.objects[all.clone()];
+        all.start + objects.partition_point(|object| object.id.namespace() < namespace)
+            ..all.start + objects.partition_point(|object| object.id.namespace() <= namespace)
     }
 
     pub fn add_node(&mut self, node: Node) -> usize {

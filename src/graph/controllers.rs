@@ -5,171 +5,210 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::Value;
 
 use super::builder::{Builder, Group};
-use super::grants::{self, Grants};
+use super::grants::{Grants, Subject};
 use super::{Edge, Need, Phase, Reason, Rule};
 use crate::json::Fields;
-use crate::manifest::{GroupKind, Manifest, catalog, workload};
+use crate::manifest::{GroupKind, catalog, workload};
 
-/// A workload's right to change resources of one API group.
-struct Right<'a> {
-    workload: usize,
-    binding: &'a Manifest,
-    rule: &'a Value,
+/// What a binding lets its subjects write, within an API group.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Right<'a> {
+    /// The status of the resource with this plural, or with `*` of all.
+    Status { group: &'a str, plural: &'a str },
+    /// The objects themselves, or their finalizers.
+    Object { group: &'a str, plural: &'a str },
+    /// Its rules are unbounded, or not in the app.
+    Anything,
 }
 
-impl Right<'_> {
-    fn covers_status(&self, plural: &str) -> bool {
-        self.rule.texts("resources").any(|resource| {
-            matches!(resource, "*" | "*/status") || resource.strip_suffix("/status") == Some(plural)
-        })
-    }
+/// For each subject that has a right, the bindings that give it. `None` holds those of the cluster,
+/// and a name those of one namespace.
+type Holders<'a> = HashMap<Option<&'a str>, BTreeMap<usize, Vec<usize>>>;
 
-    fn covers_object(&self, plural: &str) -> bool {
-        self.rule.texts("resources").any(|resource| {
-            resource == plural || resource.strip_suffix("/finalizers") == Some(plural)
-        })
-    }
-
-    fn reaches(&self, namespace: Option<&str>) -> bool {
-        self.binding.id.namespace().is_none_or(|own| Some(own) == namespace)
-    }
-
-    fn edge(&self, to: usize, rule: Rule, resource: &str) -> Edge {
-        Edge {
-            to,
-            need: Need::Ready,
-            reason: Reason::new(
-                rule,
-                format!("{} lets the operator write {resource}", self.binding.id),
-            ),
-        }
-    }
+/// Who may write what. Many workloads may share a subject, so rights are kept by subject.
+#[derive(Default)]
+struct Rights<'a> {
+    /// Of each subject.
+    workloads: Vec<Vec<usize>>,
+    holders: HashMap<Right<'a>, Holders<'a>>,
 }
 
-pub fn add(builder: &mut Builder<'_>, grants: &Grants<'_>) {
-    let rights = rights_by_group(builder, grants);
-    let admins = if builder.phase == Phase::Delete { admins(builder, grants) } else { Vec::new() };
-    let mut operators = HashMap::<(&GroupKind, Option<&str>), Group>::new();
+pub fn add(builder: &mut Builder<'_>, grants: &Grants) {
+    let rights = Rights::of(builder, grants);
+    let mut groups = HashMap::<(Option<(&GroupKind, usize)>, Option<&str>), Group>::new();
     for (index, object) in builder.objects() {
         let defined = catalog::defined_kind(object);
         let kind = defined.as_ref().unwrap_or(&object.id.kind);
         if kind.built_in().is_some() {
             continue;
         }
-        let rights = rights.get(&*kind.group).map_or(&[][..], Vec::as_slice);
-        let plural = builder.input.catalog.plural(kind);
+        let plural = builder.input.catalog.plural(kind).into_owned();
+        let group = &*kind.group;
+        let status =
+            [Right::Status { group, plural: &plural }, Right::Status { group, plural: "*" }];
+        let status_text = format!("{plural}/status");
         if defined.is_some() {
-            // Most operators exit when a kind that they watch is not served.
-            for right in rights.iter().filter(|right| right.covers_status(&plural)) {
-                let edge = right.edge(index, Rule::Watched, &format!("{plural}/status"));
-                builder.link(right.workload, index, edge.need, edge.reason.clone());
-                // A teardown takes the CRDs last, after the operator's account and role too.
-                let binding =
-                    builder.find(&right.binding.id).filter(|_| builder.phase == Phase::Delete);
-                let grants = binding.iter().flat_map(|&binding| &builder.graph.needs[binding]);
-                for grant in grants.map(|grant| grant.to).collect::<Vec<_>>() {
-                    if builder.graph.nodes[grant].id().is_some_and(|id| {
-                        ["ServiceAccount", "Role", "ClusterRole"]
-                            .iter()
-                            .any(|kind| id.kind.is(kind))
-                    }) {
-                        builder.link(grant, index, Need::Exists, edge.reason.clone());
+            add_watchers(builder, &rights, &status, index, &status_text);
+            continue;
+        }
+        let namespace = object.id.namespace();
+        let mut choices = vec![(&status[..], Some(status_text.as_str()))];
+        let whole = [Right::Object { group, plural: &plural }];
+        if builder.phase == Phase::Delete {
+            // A kind may have finalizers and no status. Whoever may lift them has to outlive it.
+            choices.push((&whole, Some(&plural)));
+            // Guessing at an operator costs a deletion nothing, and not to could wedge it.
+            choices.push((&[Right::Anything], None));
+        }
+        let is_held = |held: &[Right<'_>], scope| rights.within(held, scope).next().is_some();
+        let chosen =
+            choices.iter().position(|(held, _)| is_held(held, None) || is_held(held, namespace));
+        let Some(choice) = chosen else { continue };
+        let (held, resource) = choices[choice];
+        // Namespaces without an operator of their own share those of the cluster.
+        let scope = namespace.filter(|_| is_held(held, namespace));
+        let key = (resource.map(|_| (&object.id.kind, choice)), scope);
+        let operators = groups.entry(key).or_insert_with(|| {
+            let label = match resource {
+                Some(_) => format!("the operators of {}", kind.kind),
+                None => "the workloads that may be operators".into(),
+            };
+            Group::new(label, rights.operators(builder, held, scope, resource))
+        });
+        builder.link_group(index, operators);
+    }
+}
+
+/// Most operators exit when a kind that they watch is not served.
+fn add_watchers<'a>(
+    builder: &mut Builder<'_>,
+    rights: &Rights<'a>,
+    held: &[Right<'a>],
+    definition: usize,
+    resource: &str,
+) {
+    let holders = held.iter().filter_map(|right| rights.holders.get(right));
+    let mut subjects: Vec<_> = holders.flat_map(HashMap::values).flatten().collect();
+    subjects.sort();
+    subjects.dedup();
+    let mut previous = None;
+    for (&subject, bindings) in subjects {
+        for &binding in bindings {
+            let reason = lets_write(builder, Rule::Watched, binding, resource);
+            if previous.replace(subject) != Some(subject) {
+                for &workload in &rights.workloads[subject] {
+                    builder.link(workload, definition, Need::Ready, reason.clone());
+                }
+            }
+            if builder.phase == Phase::Create {
+                continue;
+            }
+            // A teardown takes the CRDs last, after the operator's account and role too.
+            let needed: Vec<usize> = builder.graph.needs[binding].iter().map(|it| it.to).collect();
+            for grant in needed {
+                if builder.graph.nodes[grant].id().is_some_and(|id| {
+                    ["ServiceAccount", "Role", "ClusterRole"].iter().any(|kind| id.kind.is(kind))
+                }) {
+                    builder.link(grant, definition, Need::Exists, reason.clone());
+                }
+            }
+        }
+    }
+}
+
+fn lets_write(builder: &Builder<'_>, rule: Rule, binding: usize, resource: &str) -> Reason {
+    Reason::new(rule, format!("{} lets the operator write {resource}", builder.object(binding).id))
+}
+
+impl<'a> Rights<'a> {
+    fn of(builder: &Builder<'a>, grants: &Grants) -> Self {
+        let mut subjects = BTreeMap::<Subject, Vec<usize>>::new();
+        for (index, object) in builder.objects().filter(|(_, it)| workload::keeps_running(it)) {
+            for subject in workload::account(object).into_iter().flat_map(Subject::all_of) {
+                subjects.entry(subject).or_default().push(index);
+            }
+        }
+        let mut rights = Self::default();
+        for (number, (subject, workloads)) in subjects.into_iter().enumerate() {
+            rights.workloads.push(workloads);
+            for &binding in grants.bindings(&subject) {
+                let object = builder.object(binding);
+                for right in granted(&grants.policy_rules(builder, object)) {
+                    let holders = rights.holders.entry(right).or_default();
+                    let bindings = holders
+                        .entry(object.id.namespace())
+                        .or_default()
+                        .entry(number)
+                        .or_default();
+                    if bindings.last() != Some(&binding) {
+                        bindings.push(binding);
                     }
                 }
             }
-            continue;
         }
-        let group =
-            operators.entry((&object.id.kind, object.id.namespace())).or_insert_with(|| {
-                let mut members =
-                    operators_of(rights, &plural, object.id.namespace(), builder.phase);
-                if members.is_empty() {
-                    members = possible_operators(&admins, object.id.namespace());
+        rights
+    }
+
+    /// The subjects that have one of these rights by a binding of exactly this scope.
+    fn within(
+        &self,
+        held: &[Right<'a>],
+        scope: Option<&'a str>,
+    ) -> impl Iterator<Item = (&usize, &Vec<usize>)> {
+        held.iter().filter_map(move |right| self.holders.get(right)?.get(&scope)).flatten()
+    }
+
+    /// Without a `resource` that they may write, they are a guess.
+    fn operators(
+        &self,
+        builder: &Builder<'_>,
+        held: &[Right<'a>],
+        namespace: Option<&'a str>,
+        resource: Option<&str>,
+    ) -> Vec<Edge> {
+        let mut operators = BTreeMap::new();
+        for (&subject, bindings) in self.within(held, None).chain(self.within(held, namespace)) {
+            let reason = match resource {
+                Some(resource) => {
+                    lets_write(builder, Rule::Controller, bindings[bindings.len() - 1], resource)
                 }
-                Group::new(format!("the operators of {}", kind.kind), members)
-            });
-        builder.link_group(index, group);
+                None => {
+                    let binding = &builder.object(bindings[0]).id;
+                    Reason::new(Rule::Controller, format!("{binding} may make it the operator"))
+                        .soft_if(true)
+                }
+            };
+            for &to in &self.workloads[subject] {
+                operators.insert(to, Edge { to, need: Need::Ready, reason: reason.clone() });
+            }
+        }
+        operators.into_values().collect()
     }
 }
 
-fn operators_of(
-    rights: &[Right<'_>],
-    plural: &str,
-    namespace: Option<&str>,
-    phase: Phase,
-) -> Vec<Edge> {
-    let in_reach = || rights.iter().filter(|right| right.reaches(namespace));
-    let by_workload = |right: &Right<'_>, resource: &str| {
-        (right.workload, right.edge(right.workload, Rule::Controller, resource))
-    };
-    let status = format!("{plural}/status");
-    let mut operators: BTreeMap<usize, Edge> = in_reach()
-        .filter(|right| right.covers_status(plural))
-        .map(|right| by_workload(right, &status))
-        .collect();
-    // A kind may have finalizers and no status. Whoever may lift them has to outlive it.
-    if operators.is_empty() && phase == Phase::Delete {
-        operators = in_reach()
-            .filter(|right| right.covers_object(plural))
-            .map(|right| by_workload(right, plural))
-            .collect();
-    }
-    operators.into_values().collect()
-}
-
-/// Workloads whose rights are unbounded or not in the app, each with the binding that gives them.
-fn admins<'a>(builder: &Builder<'a>, grants: &Grants<'_>) -> Vec<(usize, &'a Manifest)> {
-    let mut admins = Vec::new();
-    for (index, object) in builder.objects().filter(|(_, object)| workload::keeps_running(object)) {
-        for binding in workload::account(object)
-            .iter()
-            .flat_map(|account| grants.bindings(account))
-            .map(|binding| builder.object(binding))
-        {
-            let rules = grants::policy_rules(builder, binding);
-            let unbounded = rules.is_empty()
-                || rules
-                    .iter()
-                    .any(|rule| rule.texts("apiGroups").any(|group| group == "*") && writes(rule));
-            admins.extend(unbounded.then_some((index, binding)));
+fn granted<'a>(rules: &[&'a Value]) -> Vec<Right<'a>> {
+    let mut rights = Vec::from_iter(rules.is_empty().then_some(Right::Anything));
+    for &rule in rules.iter().filter(|rule| writes(rule)) {
+        for group in rule.texts("apiGroups") {
+            // A wildcard group marks an administrator, not an operator.
+            if group == "*" {
+                rights.push(Right::Anything);
+                continue;
+            }
+            rights.extend(rule.texts("resources").filter_map(|resource| {
+                match resource.split_once('/') {
+                    None if resource == "*" => Some(Right::Status { group, plural: "*" }),
+                    Some((plural, "status")) => Some(Right::Status { group, plural }),
+                    Some((plural, "finalizers")) => Some(Right::Object { group, plural }),
+                    Some(_) => None,
+                    None => Some(Right::Object { group, plural: resource }),
+                }
+            }));
         }
     }
-    admins
-}
-
-/// Any of them may be the operator. Guessing so costs a deletion nothing, and not to could wedge it.
-fn possible_operators(admins: &[(usize, &Manifest)], namespace: Option<&str>) -> Vec<Edge> {
-    let in_reach = admins
-        .iter()
-        .filter(|(_, binding)| binding.id.namespace().is_none_or(|own| Some(own) == namespace));
-    let reason = |binding: &Manifest| {
-        Reason::new(Rule::Controller, format!("{} may make it the operator", binding.id))
-            .soft_if(true)
-    };
-    in_reach.map(|&(to, binding)| Edge { to, need: Need::Ready, reason: reason(binding) }).collect()
+    rights
 }
 
 fn writes(rule: &Value) -> bool {
     rule.texts("verbs").any(|verb| matches!(verb, "update" | "patch" | "*"))
-}
-
-fn rights_by_group<'a>(
-    builder: &Builder<'a>,
-    grants: &Grants<'_>,
-) -> HashMap<&'a str, Vec<Right<'a>>> {
-    let mut rights = HashMap::<_, Vec<_>>::new();
-    for (index, object) in builder.objects().filter(|(_, object)| workload::keeps_running(object)) {
-        let Some(account) = workload::account(object) else { continue };
-        for binding in grants.bindings(&account).map(|binding| builder.object(binding)) {
-            for rule in
-                grants::policy_rules(builder, binding).into_iter().filter(|rule| writes(rule))
-            {
-                // A wildcard group is kept under `*`, where no kind looks: it marks an admin, not an operator.
-                rule.texts("apiGroups").for_each(|group| {
-                    rights.entry(group).or_default().push(Right { workload: index, binding, rule })
-                });
-            }
-        }
-    }
-    rights
 }

@@ -81,13 +81,21 @@ fn add_waves(builder: &mut Builder<'_>) {
         (0..builder.input.objects.len()).map(|index| rank(builder, index)).collect();
     let mut ranks = declared.clone();
     // What a pre-hook needs moves up with it, or the first install could never run the hook.
-    for (index, &rank) in
-        declared.iter().enumerate().filter(|(_, (stage, _))| *stage == Stage::Before)
-    {
-        for needed in
-            builder.graph.closure([index]).into_iter().filter(|&needed| needed < declared.len())
-        {
-            ranks[needed] = ranks[needed].min(rank);
+    let mut hooks: Vec<usize> =
+        (0..declared.len()).filter(|&index| declared[index].0 == Stage::Before).collect();
+    // The earliest hook decides, so no node needs a second visit.
+    hooks.sort_by_key(|&hook| declared[hook]);
+    let mut visited = vec![false; builder.graph.nodes.len()];
+    for hook in hooks {
+        let mut open = vec![hook];
+        while let Some(node) = open.pop() {
+            if std::mem::replace(&mut visited[node], true) {
+                continue;
+            }
+            if let Some(rank) = ranks.get_mut(node) {
+                *rank = declared[hook].min(*rank);
+            }
+            open.extend(builder.graph.needs[node].iter().map(|edge| edge.to));
         }
     }
     // As in Argo CD, a Namespace or CRD moves up to the first wave that has its contents.

@@ -10,7 +10,13 @@ use crate::manifest::{GroupKind, Manifest, ObjectId, selector, workload};
 /// Entries of a registration's `webhooks`. Their `matchConditions` are taken to hold.
 pub struct Interceptor<'a>(pub Vec<&'a Value>);
 
-impl Interceptor<'_> {
+impl<'a> Interceptor<'a> {
+    /// Those that reject what they intercept while their backend is down.
+    pub fn fail_closed(configuration: &'a Manifest) -> Self {
+        let webhooks = configuration.body.items("webhooks").iter();
+        Self(webhooks.filter(|webhook| webhook.text("failurePolicy") != Some("Ignore")).collect())
+    }
+
     pub fn intercepts(&self, builder: &Builder<'_>, object: &Manifest) -> bool {
         // The API server calls no webhook about admission's own configuration.
         &*object.id.kind.group != "admissionregistration.k8s.io"
@@ -75,7 +81,7 @@ impl Interceptor<'_> {
 }
 
 /// What a namespace selector is held against. A namespace outside the app shows only its name.
-fn namespace_labels(builder: &Builder<'_>, id: &ObjectId) -> Option<Value> {
+pub fn namespace_labels(builder: &Builder<'_>, id: &ObjectId) -> Option<Value> {
     let name = if id.kind.is("Namespace") { &id.name } else { id.namespace()? };
     let declared = builder
         .find(&ObjectId::core("Namespace", None, name))

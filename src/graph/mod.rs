@@ -1,6 +1,7 @@
 //! Objects and rules to explained edges, free of cycles. No I/O.
 
 mod admission;
+mod backend;
 mod builder;
 mod controllers;
 mod convention;
@@ -9,16 +10,19 @@ mod declared;
 mod edge;
 mod grants;
 mod intercept;
+mod labels;
 pub mod overrides;
 mod products;
 mod references;
 mod structure;
 #[cfg(test)]
 pub mod tests;
+mod traffic;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 pub use edge::{Edge, Node, Reason, Rule};
+pub use labels::LabelIndex;
 
 use crate::manifest::catalog::Catalog;
 use crate::manifest::hook::Occasion;
@@ -168,12 +172,13 @@ impl Graph {
 
     /// The given nodes and all that they need, directly or not.
     pub fn closure(&self, roots: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
-        let (mut seen, mut open) = (BTreeSet::new(), Vec::from_iter(roots));
+        let mut seen = HashSet::new();
+        let mut open = Vec::from_iter(roots);
         while let Some(node) = open.pop() {
             if seen.insert(node) {
                 open.extend(self.needs[node].iter().map(|edge| edge.to));
             }
         }
-        seen
+        seen.into_iter().collect()
     }
 }

@@ -133,15 +133,11 @@ fn declared(
     let unplaced = wanted.namespace.is_none()
         && builder.input.catalog.scope(&wanted.kind) == Scope::Namespaced;
     let anywhere = rule.any_namespace || unplaced;
-    let mut found: Vec<usize> = if anywhere || &*wanted.name == "*" {
-        let named = |&index: &usize| {
-            let id = &builder.object(index).id;
-            (anywhere || id.namespace == wanted.namespace)
-                && (&*wanted.name == "*" || id.name == wanted.name)
-        };
-        builder.of_kind(&wanted.kind).filter(named).collect()
-    } else {
-        builder.find(wanted).into_iter().collect()
+    let mut found: Vec<usize> = match (anywhere, &*wanted.name) {
+        (true, "*") => builder.of_kind(&wanted.kind).collect(),
+        (true, name) => builder.named(&wanted.kind, name).to_vec(),
+        (false, "*") => builder.within(&wanted.kind, wanted.namespace()).collect(),
+        (false, _) => builder.find(wanted).into_iter().collect(),
     };
     found.retain(|&index| variables.allow_target(rule.filter.as_ref(), builder.object(index)));
     if unplaced && !rule.any_namespace && found.len() > 1 { Vec::new() } else { found }

@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use console::style;
 
 use crate::app::App;
-use crate::graph::{Graph, Need, Node, Phase, Rule};
+use crate::graph::{Edge, Graph, Need, Node, Phase, Rule};
 use crate::json::Fields;
 use crate::manifest::hook::{Hook, Occasion};
 use crate::text::{count, one_line, some_of};
 
 /// Longer names push their own line out, not the whole column.
 const WIDEST_COLUMN: usize = 60;
+const MOST_NAMED: usize = 3;
 
 pub fn text(graph: &Graph, phase: Phase) -> String {
     let steps = graph.steps(phase);
@@ -22,7 +23,14 @@ pub fn text(graph: &Graph, phase: Phase) -> String {
     };
     let mut lines =
         vec![format!("{} in {}. {rule}.", count(objects, "object"), count(steps.len(), "step"))];
-    let predecessors = predecessors(graph, phase);
+    let mut position = vec![0; graph.nodes.len()];
+    for (index, node) in graph.order().into_iter().enumerate() {
+        position[node] = index;
+    }
+    let predecessors = match phase {
+        Phase::Create => in_creation(graph, &position),
+        Phase::Delete => in_deletion(graph, &position),
+    };
     let name = |node: usize| one_line(&graph.nodes[node].to_string());
     for (step, nodes) in steps.iter().enumerate() {
         let width =
@@ -34,14 +42,15 @@ pub fn text(graph: &Graph, phase: Phase) -> String {
                 if position == 0 { (step + 1).to_string() } else { String::new() }
             ))
             .bold();
-            let described =
-                predecessors[node].iter().map(|&(other, need)| match (need, &graph.nodes[other]) {
-                    (Need::Ready, Node::Object(_) | Node::Outside(_) | Node::Join(_)) => {
-                        format!("{} (ready)", name(other))
-                    }
-                    _ => name(other),
-                });
-            lines.push(match some_of(described, 3) {
+            let Predecessors { named, count } = &predecessors[node];
+            let described = named.iter().map(|&(other, need)| match (need, &graph.nodes[other]) {
+                (Need::Ready, Node::Object(_) | Node::Outside(_) | Node::Join(_)) => {
+                    format!("{} (ready)", name(other))
+                }
+                _ => name(other),
+            });
+            let unnamed = std::iter::repeat_n(String::new(), count - named.len());
+            lines.push(match some_of(described.chain(unnamed), MOST_NAMED) {
                 none if none.is_empty() => format!("{number}  {}", name(node)),
                 some => format!(
                     "{number}  {:width$}  {}",
@@ -85,47 +94,56 @@ pub fn delete_hooks(app: &App, phase: Phase) -> String {
         .collect()
 }
 
-/// What each node directly follows, the latest first. A Namespace or CRD is named only where
-/// nothing else is, since it goes without saying.
-fn predecessors(graph: &Graph, phase: Phase) -> Vec<Vec<(usize, Need)>> {
-    let mut position = vec![0; graph.nodes.len()];
-    graph.order().into_iter().enumerate().for_each(|(index, node)| position[node] = index);
-    let mut all = match phase {
-        Phase::Create => {
-            let telling = |edges: &Vec<crate::graph::Edge>| {
-                let obvious = |rule: &Rule| {
-                    matches!(rule, Rule::Namespace | Rule::Definition | Rule::Watched)
-                };
-                let only_obvious = edges.iter().all(|edge| obvious(&edge.reason.rule));
-                edges
-                    .iter()
-                    .filter(|edge| only_obvious || !obvious(&edge.reason.rule))
-                    .map(|edge| (edge.to, edge.need))
-                    .collect()
-            };
-            graph.needs.iter().map(telling).collect()
-        }
-        Phase::Delete => {
-            let dependents = graph.dependents();
-            let written = |&(node, _): &(usize, Need)| match graph.nodes[node].is_written() {
-                true => vec![(node, Need::Exists)],
-                false => dependents[node]
-                    .iter()
-                    .map(|&(dependent, _)| (dependent, Need::Exists))
-                    .collect(),
-            };
-            dependents
-                .iter()
-                .map(|direct| direct.iter().flat_map(written).collect())
-                .collect::<Vec<Vec<_>>>()
-        }
+/// What a node directly follows: the few that are named, and how many there are.
+struct Predecessors {
+    named: Vec<(usize, Need)>,
+    count: usize,
+}
+
+/// The latest first. A Namespace or CRD is named only where nothing else is, since it goes without
+/// saying.
+fn in_creation(graph: &Graph, position: &[usize]) -> Vec<Predecessors> {
+    let is_obvious = |edge: &Edge| {
+        matches!(edge.reason.rule, Rule::Namespace | Rule::Definition | Rule::Watched)
     };
-    for others in &mut all {
-        others.sort_by_key(|&(node, need)| std::cmp::Reverse((position[node], need)));
-        others.dedup_by_key(|&mut (node, _)| node);
-        if phase == Phase::Delete {
-            others.reverse();
-        }
-    }
-    all
+    let of_node = |edges: &Vec<Edge>| {
+        let only_obvious = edges.iter().all(is_obvious);
+        let telling = edges.iter().filter(|edge| only_obvious || !is_obvious(edge));
+        let mut named: Vec<_> = telling.map(|edge| (edge.to, edge.need)).collect();
+        named.sort_by_key(|&(node, need)| std::cmp::Reverse((position[node], need)));
+        named.dedup_by_key(|&mut (node, _)| node);
+        let count = named.len();
+        named.truncate(MOST_NAMED);
+        Predecessors { named, count }
+    };
+    graph.needs.iter().map(of_node).collect()
+}
+
+/// What needs each node, directly or through a node that is not written.
+fn in_deletion(graph: &Graph, position: &[usize]) -> Vec<Predecessors> {
+    let in_order = |mut nodes: Vec<usize>| {
+        nodes.sort_by_key(|&node| position[node]);
+        nodes.dedup();
+        nodes
+    };
+    let dependents = graph.dependents().into_iter();
+    let dependents: Vec<Vec<usize>> =
+        dependents.map(|all| in_order(all.into_iter().map(|(node, _)| node).collect())).collect();
+    let of_node = |direct: &Vec<usize>| {
+        let (mut rest, mut between): (Vec<usize>, Vec<usize>) =
+            direct.iter().partition(|&&node| graph.nodes[node].is_written());
+        // Each member of a large group has the same dependents, which are not copied for each.
+        between.sort_by_key(|&node| dependents[node].len());
+        let largest = between.pop().map_or(&[][..], |node| &dependents[node]);
+        rest.extend(between.iter().flat_map(|&node| &dependents[node]));
+        rest.retain(|&node| {
+            largest.binary_search_by_key(&position[node], |&it| position[it]).is_err()
+        });
+        let mut rest = in_order(rest);
+        let count = rest.len() + largest.len();
+        rest.extend(largest.iter().take(MOST_NAMED));
+        let first = in_order(rest).into_iter().take(MOST_NAMED);
+        Predecessors { named: first.map(|node| (node, Need::Exists)).collect(), count }
+    };
+    dependents.iter().map(of_node).collect()
 }
