@@ -126,7 +126,7 @@ fn applier(declaration: &Declaration) -> Applier {
             Applier::Agent { directory: directory.into() }
         }
         Tool::Settings => Applier::Command,
-        Tool::ArgoCd | Tool::Flux | Tool::HelmRelease => Applier::OtherTool,
+        _ => Applier::OtherTool,
     }
 }
 

@@ -20,6 +20,8 @@ pub enum Tool {
     Settings,
     /// A HelmRelease or HelmChart of Flux's, which no preview renders.
     HelmRelease,
+    /// It copies files into Flux artifacts, which Kustomizations then name by other paths.
+    ArtifactGenerator,
 }
 
 #[derive(Clone)]
@@ -51,6 +53,8 @@ pub enum Unsupported {
     OtherRevision(String),
     #[error("a preview does not render the chart of a HelmRelease")]
     HelmRelease,
+    #[error("a preview does not render the apps in the artifacts of an ArtifactGenerator")]
+    ArtifactGenerator,
     #[error("it is rendered by a plugin")]
     Plugin,
     #[error("it is written in Jsonnet")]

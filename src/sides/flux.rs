@@ -56,6 +56,11 @@ pub fn declaration(
         chart.text("chart").or(spec.text("chartRef.name"))?;
         return Some(document.declare(Tool::HelmRelease, Err(Unsupported::HelmRelease)));
     }
+    if document.is("source.extensions.fluxcd.io", "ArtifactGenerator") {
+        return Some(
+            document.declare(Tool::ArtifactGenerator, Err(Unsupported::ArtifactGenerator)),
+        );
+    }
     spec.text("sourceRef.name").filter(|_| is_kustomization(document))?;
     let prunes = spec.is_true("prune");
     let cascades = match spec.text("deletionPolicy") {

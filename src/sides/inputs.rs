@@ -59,6 +59,16 @@ impl Inputs {
                 references.extend([source, &spec["chartRef"]]);
                 references.extend(spec.items("valuesFrom"));
             }
+            Tool::ArtifactGenerator => {
+                let sources = spec.items("sources");
+                for copy in spec.items("artifacts").iter().flat_map(|it| it.items("copy")) {
+                    let from = copy.text("from").unwrap_or_default().trim_start_matches('@');
+                    let (alias, path) = from.split_once('/').unwrap_or((from, ""));
+                    let is_here = sources.iter().any(|it| it["alias"] == alias && may_be_here(it));
+                    paths.extend(is_here.then(|| within(None, path)));
+                }
+                references.extend(sources);
+            }
             Tool::ArgoCd if document.body["kind"] == "ApplicationSet" => {
                 paths = of_application_set(spec, home);
             }

@@ -26,6 +26,7 @@ static MARKS: LazyLock<AhoCorasick> = LazyLock::new(|| {
         "argoproj.io/v1",
         "kustomize.toolkit.fluxcd.io/v",
         "helm.toolkit.fluxcd.io/v",
+        "source.extensions.fluxcd.io/v",
         "source.toolkit.fluxcd.io/v",
         "toposync.dev/v1",
     ];
@@ -55,8 +56,9 @@ pub fn below(
     };
     let repositories = repositories(documents.iter().chain(&elsewhere));
     let declared = documents.iter().filter_map(|it| declaration(it, &repositories, home));
-    // A HelmRelease is an object of some app, and is named only where a change reaches it.
-    let mut declarations: Vec<_> = declared.filter(|it| it.tool != Tool::HelmRelease).collect();
+    // These are objects of some app, and are named only where a change reaches them.
+    let is_object = |tool| matches!(tool, Tool::HelmRelease | Tool::ArtifactGenerator);
+    let mut declarations: Vec<_> = declared.filter(|it| !is_object(it.tool)).collect();
     let own: Vec<_> =
         settings.iter().filter_map(|file| of_settings(snapshot, file, &declarations)).collect();
     declarations.extend(own);

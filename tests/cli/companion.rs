@@ -219,7 +219,7 @@ fn it_keeps_guarding_while_its_watches_fail_and_catches_up_without_a_list() {
     wait_until("the watch has failed again", || {
         proxy.tally().faults.get(&Fault::Unavailable) >= Some(&3)
     });
-    world.rehearse_delete(operator).exits(1).says("What must go first");
+    world.rehearse_delete(operator).exits(1).says(&world.fill("Widget/$NS/a"));
 
     world.delete(&world.fill("Widget/$NS/a"));
     world.wait_gone(&world.fill("Widget/$NS/a"));

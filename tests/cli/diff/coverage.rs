@@ -137,7 +137,10 @@ fn a_change_under_an_app_that_is_not_previewed_is_an_unchecked_risk() {
         helm: {valueFiles: [$values/values/a.yaml]}}";
     let generated = "generators: [{git: {HERE, directories: [{path: teams/*}]}}], \
         template: {spec: {source: {HERE, path: '{{path}}'}}}";
+    let copies = "spec: {sources: [{alias: here, kind: GitRepository, name: flux-system}], \
+        artifacts: [{copy: [{from: '@here/packed/**', to: '@artifact/'}]}]}";
     let declarations = [
+        object("source.extensions.fluxcd.io/v1beta1", "ArtifactGenerator", "packer", copies),
         flux("substituted", &format!("path: ./overlay, components: [../extra], {post_build}")),
         flux("remote-base", "path: ./remote"),
         flux("plain", "path: ./plain"),
@@ -154,6 +157,7 @@ fn a_change_under_an_app_that_is_not_previewed_is_an_unchecked_risk() {
         "linked/a.yaml",
         "teams/a/a.yaml",
         "leaf/a.yaml",
+        "packed/a/a.yaml",
     ];
     let git = GitFixture::default();
     git.git(&["remote", "add", "origin", URL]);
@@ -191,6 +195,7 @@ fn a_change_under_an_app_that_is_not_previewed_is_an_unchecked_risk() {
         (all, "linked/a.yaml", &["substituted"], 1),
         (all, "plain/variables.yaml", &["substituted"], 1),
         (all, "leaf/a.yaml", &["child"], 1),
+        (all, "packed/a/a.yaml", &["packer"], 1),
         (all, "early/a.yaml", &["remote-base"], 1),
         (all, "late/a.yaml", &["remote-base"], 1),
         (all, "values/a.yaml", &["lent"], 1),
