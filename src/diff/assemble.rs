@@ -197,8 +197,9 @@ impl Draft<'_> {
                     (Action::Delete, None, Some(deleted(when)))
                 }
             };
-            let along = (risk.is_some() && census::is_container(&object.id))
-                .then(|| cascade(object, self.removal.contents.get(&object.id)));
+            let contents = self.removal.contents.get(&object.id);
+            let takes_along = census::is_container(&object.id) || contents.is_some();
+            let along = (risk.is_some() && takes_along).then(|| cascade(object, contents));
             risks.extend(risk.into_iter().chain(along.flatten()));
             let Place { step, after } = places.remove(&node).unwrap_or_default();
             changes.push(Change {
@@ -260,7 +261,8 @@ fn restart(edit: &Edit) -> Option<Risk> {
 fn cascade(container: &Manifest, contents: Option<&Contents>) -> Option<Risk> {
     let what = match catalog::defined_kind(container) {
         Some(kind) => format!("every {} in the cluster", kind.kind),
-        None => "everything in it".to_owned(),
+        None if container.id.kind.is("Namespace") => "everything in it".to_owned(),
+        None => format!("the app {}", container.id.name),
     };
     let message = match contents {
         None => format!("deleting it takes along {what}; `--app` counts that"),

@@ -272,20 +272,6 @@ impl Comparison<'_> {
             let fates = vec![Fate::Keep("its app is not pruned".into()); objects.len()];
             return Removal { objects, fates, ..Removal::default() };
         }
-        let as_if_live = |manifest: &Manifest| {
-            let mut body = manifest.body.clone();
-            normalize::set_namespace(&mut body, manifest.id.namespace());
-            json::insert(&mut body, "metadata", "uid", format!("{:?}", manifest.id));
-            json::remove(&mut body, "metadata.ownerReferences");
-            let resource = Resource {
-                kind: manifest.id.kind.clone(),
-                version: manifest.version().into(),
-                plural: "".into(),
-                namespaced: manifest.id.namespace.is_some(),
-                stored: true,
-            };
-            Live::new(&resource, body)
-        };
         let staying: Vec<Manifest> =
             self.head.manifests.iter().map(|one| as_if_live(one).to_object()).collect();
         let rules = if staying.is_empty() { &self.base.rules } else { &self.head.rules };
@@ -347,6 +333,21 @@ impl Comparison<'_> {
         (anything_changes && !names.is_empty())
             .then(|| Problem::new(format!("the sync runs these hooks: {names}")))
     }
+}
+
+pub(super) fn as_if_live(manifest: &Manifest) -> Live {
+    let mut body = manifest.body.clone();
+    normalize::set_namespace(&mut body, manifest.id.namespace());
+    json::insert(&mut body, "metadata", "uid", format!("{:?}", manifest.id));
+    json::remove(&mut body, "metadata.ownerReferences");
+    let resource = Resource {
+        kind: manifest.id.kind.clone(),
+        version: manifest.version().into(),
+        plural: "".into(),
+        namespaced: manifest.id.namespace.is_some(),
+        stored: true,
+    };
+    Live::new(&resource, body)
 }
 
 /// Those that no sync runs.

@@ -3,18 +3,17 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::assemble::Draft;
+use super::offline::as_if_live;
 use super::{AppPreview, view};
 use crate::app::App;
-use crate::cluster::Resource;
 use crate::graph::Graph;
-use crate::json;
 use crate::live::Live;
 use crate::manifest::mask::Mask;
 use crate::manifest::{Manifest, normalize};
 use crate::plan::removal::census::Census;
 use crate::plan::removal::consent::Consent;
 use crate::plan::removal::guards::Guards;
-use crate::plan::removal::{Removal, Situation};
+use crate::plan::removal::{Removal, Reservations, Situation};
 
 /// Everything is meant to go, so the mass guard has no say. The other guards do.
 pub fn preview(app: &App, state_namespace: &str) -> AppPreview {
@@ -26,6 +25,7 @@ pub fn preview(app: &App, state_namespace: &str) -> AppPreview {
         catalog: &app.catalog,
         overrides: &app.own_rules.overrides,
         generated: &BTreeSet::new(),
+        reservations: &Reservations::default(),
         guards: Guards {
             rules: &app.rules,
             consent: &Consent::Flags { allowed: Vec::new(), command: String::new() },
@@ -51,19 +51,4 @@ pub fn preview(app: &App, state_namespace: &str) -> AppPreview {
         warnings: Vec::new(),
     };
     draft.assemble()
-}
-
-fn as_if_live(manifest: &Manifest) -> Live {
-    let mut body = manifest.body.clone();
-    normalize::set_namespace(&mut body, manifest.id.namespace());
-    json::insert(&mut body, "metadata", "uid", format!("{:?}", manifest.id));
-    json::remove(&mut body, "metadata.ownerReferences");
-    let resource = Resource {
-        kind: manifest.id.kind.clone(),
-        version: manifest.version().into(),
-        plural: "".into(),
-        namespaced: manifest.id.namespace.is_some(),
-        stored: true,
-    };
-    Live::new(&resource, body)
 }

@@ -151,7 +151,8 @@ fn after_a_restore_nothing_is_orphaned_in_silence() {
         world.go_ahead(held.exits(4)).succeeds().says("1 deleted");
 
         world.restore(&staying, keeps_managers);
-        let held = world.tear_down(&[]);
+        // Without its field managers, nothing shows who wrote a Secret's values.
+        let held = world.tear_down(if keeps_managers { &[] } else { &["--allow", "data"] });
         held.exits(4).says("as after a restore").never_says("is deleted");
         assert!(staying.iter().all(|id| world.has(id)));
         world.go_ahead(&held).succeeds().says("2 deleted");
