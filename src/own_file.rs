@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use crate::manifest::mask::MASK;
 use crate::names::FORMAT_VERSION;
 use crate::problem::{Origin, Problem};
 
@@ -19,6 +20,8 @@ pub fn parse<T: DeserializeOwned>(file: &str, text: &str, kind: &str) -> Result<
         // A snippet could show a password among Helm values.
         let message = error.without_snippet().to_string();
         let message = message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message);
+        let has_values = kind == "Settings" && text.contains("values");
+        let message = if has_values { without_values(message, text) } else { message.to_owned() };
         let origin =
             error.location().map_or(file.clone(), |location| file.at(location.line() as usize));
         Problem::new(message).at(origin)
@@ -36,4 +39,21 @@ pub fn parse<T: DeserializeOwned>(file: &str, text: &str, kind: &str) -> Result<
         _ => return serde_saphyr::from_str(text).map_err(located),
     };
     Err(problem.at(file))
+}
+
+/// A Helm value that is wrongly indented lands in a setting, and the parser's message quotes it.
+fn without_values(message: &str, text: &str) -> String {
+    // What is expected comes from toposync's own types.
+    let (found, expected) = message.split_at(message.rfind(", expected ").unwrap_or(message.len()));
+    let is_key = |name: &str| {
+        name.chars().all(|c| c.is_ascii_alphabetic()) && text.contains(&format!("{name}:"))
+    };
+    let quoted =
+        found.find(['`', '"', '\'']).or_else(|| Some(found.find("key: ")? + "key: ".len()));
+    match quoted {
+        Some(start) if !is_key(found[start..].trim_matches('`')) => {
+            format!("{}{MASK}{expected}", &found[..start])
+        }
+        _ => message.to_owned(),
+    }
 }

@@ -1,10 +1,10 @@
 //! The lines in which two states of an object differ.
 
-use std::time::Duration;
+mod alignment;
 
 use serde::Serialize;
 use serde_json::Value;
-use similar::{Algorithm, ChangeTag, TextDiff};
+use similar::ChangeTag;
 
 use super::view;
 use crate::manifest::mask::Mask;
@@ -12,8 +12,6 @@ use crate::manifest::{ObjectId, emit};
 use crate::text::one_line;
 
 const CONTEXT: usize = 3;
-/// After this the diff is still right, only no longer the shortest.
-const PATIENCE: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Default, Serialize)]
 pub struct Diff {
@@ -30,42 +28,51 @@ impl Diff {
         let (before, after) = view::masked(id, before, after);
         let yaml = |body: &Value| if body.is_null() { String::new() } else { emit::yaml(body) };
         let (old, new) = (yaml(&before), yaml(&after));
-        let lines = TextDiff::configure()
-            .algorithm(Algorithm::Patience)
-            .timeout(PATIENCE)
-            .diff_lines(&old, &new);
-        let (mut diff, old_lines) = (Self::default(), old.lines().collect::<Vec<_>>());
-        let mut write = |sign: &str, line: &str| {
-            diff.text.extend([sign, &one_line(&mask.hide(line.trim_end_matches('\n'))), "\n"]);
-        };
-        let (mut added, mut removed) = (0, 0);
-        for hunk in lines.grouped_ops(CONTEXT) {
+        let old: Vec<&str> = old.lines().collect();
+        let new: Vec<&str> = new.lines().collect();
+        let mut diff = Self::default();
+        let mut path = Path::default();
+        for hunk in similar::group_diff_ops(alignment::of(&old, &new), CONTEXT) {
             // Line numbers would be those of no file.
             if let Some(start) =
                 hunk.first().map(|op| op.old_range().start).filter(|start| *start > 0)
             {
-                write("@@", format!(" {}", path_to(&old_lines, start)).trim_end());
+                diff.write("@@", format!(" {}", path.to(&old, start)).trim_end(), mask);
             }
-            for change in hunk.iter().flat_map(|op| lines.iter_changes(op)) {
-                added += usize::from(change.tag() == ChangeTag::Insert);
-                removed += usize::from(change.tag() == ChangeTag::Delete);
-                write(&change.tag().to_string(), change.value());
+            for change in hunk.iter().flat_map(|op| op.iter_changes(&old, &new)) {
+                diff.added += usize::from(change.tag() == ChangeTag::Insert);
+                diff.removed += usize::from(change.tag() == ChangeTag::Delete);
+                diff.write(&change.tag().to_string(), change.value(), mask);
             }
         }
-        Self { added, removed, ..diff }
+        diff
+    }
+
+    fn write(&mut self, sign: &str, line: &str, mask: &Mask) {
+        self.text.extend([sign, &one_line(&mask.hide(line)), "\n"]);
     }
 }
 
-/// The keys that enclose a line of YAML, as `spec.template.spec`.
-fn path_to(lines: &[&str], index: usize) -> String {
-    let depth = |line: &str| line.len() - line.trim_start_matches([' ', '-']).len();
-    let (mut keys, mut inside) = (Vec::new(), lines.get(index).map_or(0, |line| depth(line)));
-    for line in lines[..index.min(lines.len())].iter().rev().filter(|line| !line.is_empty()) {
-        if depth(line) < inside {
-            inside = depth(line);
-            keys.extend(line[inside..].trim_end_matches([' ', '|', '-']).strip_suffix(':'));
+/// Follows the nesting of YAML from its first line on, so that each line is read once.
+#[derive(Default)]
+struct Path<'a> {
+    /// The lines that enclose the next one, each as its depth and its key.
+    open: Vec<(usize, Option<&'a str>)>,
+    next: usize,
+}
+
+impl<'a> Path<'a> {
+    /// The keys that enclose a line, as `spec.template.spec`. `index` must not decrease.
+    fn to(&mut self, lines: &[&'a str], index: usize) -> String {
+        let depth = |line: &str| line.len() - line.trim_start_matches([' ', '-']).len();
+        for line in lines[self.next..index].iter().filter(|line| !line.is_empty()) {
+            let own = depth(line);
+            self.open.truncate(self.open.partition_point(|(outer, _)| *outer < own));
+            self.open.push((own, line[own..].trim_end_matches([' ', '|', '-']).strip_suffix(':')));
         }
+        self.next = index;
+        let own = lines.get(index).map_or(0, |line| depth(line));
+        let enclosing = self.open.iter().take_while(|(outer, _)| *outer < own);
+        enclosing.filter_map(|(_, key)| *key).collect::<Vec<_>>().join(".")
     }
-    keys.reverse();
-    keys.join(".")
 }

@@ -3,14 +3,11 @@
 use serde_json::{Map, Value};
 
 use crate::json;
-use crate::manifest::{ObjectId, normalize};
+use crate::manifest::{ObjectId, normalize, secret};
 use crate::names;
 
 const BOOKKEEPING: &[&str] =
     &["creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"];
-/// All else in a Secret is hidden, also a misspelt `stringdata`.
-const SHOWN_OF_SECRETS: &[&str] = &["apiVersion", "kind", "type", "immutable"];
-const SHOWN_OF_THEIR_METADATA: &[&str] = &["name", "namespace", "labels", "finalizers"];
 
 /// Removes what the server and toposync keep for themselves. A Secret's values are still in it.
 pub fn plain(mut body: Value) -> Value {
@@ -33,28 +30,81 @@ pub fn plain(mut body: Value) -> Value {
 
 /// Both states of an object, fit to show. Null stands for one that does not exist.
 pub fn masked(id: &ObjectId, before: &Value, after: &Value) -> (Value, Value) {
-    match id.kind.is("Secret") {
-        true => (hidden(before, after, "old", 0), hidden(after, before, "new", 0)),
-        false => (before.clone(), after.clone()),
+    let part = match () {
+        // A schema describes fields such as `stringData`, and holds no values.
+        () if id.kind.is_crd() => return (before.clone(), after.clone()),
+        () if id.kind.is("Secret") => Part::Secret,
+        () => Part::Other,
+    };
+    (shown(before, after, "old", part), shown(after, before, "new", part))
+}
+
+/// What a value is to a Secret.
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    /// No part of one, though there may be one inside it.
+    Other,
+    Secret,
+    /// `with_labels` is false for a Secret with no data, which may have slipped in among them.
+    Metadata {
+        with_labels: bool,
+    },
+    /// A map whose keys are shown, such as `data`.
+    Keys,
+    Value,
+}
+
+/// `other` is the same field in the object's other state.
+fn shown(own: &Value, other: &Value, age: &str, part: Part) -> Value {
+    let part = match part {
+        Part::Other if secret::resembles(own) || secret::resembles(other) => Part::Secret,
+        part => part,
+    };
+    match (own, part) {
+        (Value::Null, _) => Value::Null,
+        (_, Part::Value) => placeholder(own, other, age),
+        (Value::Object(fields), Part::Other) => {
+            let field =
+                |(key, value): (&String, _)| (key.clone(), shown(value, &other[key], age, part));
+            fields.iter().map(field).collect()
+        }
+        (Value::Object(fields), _) => secret_fields(fields, other, age, part),
+        (Value::Array(items), Part::Other) => {
+            items.iter().enumerate().map(|(at, item)| shown(item, &other[at], age, part)).collect()
+        }
+        (_, Part::Other) if !own.as_str().is_some_and(secret::is_in_text) => own.clone(),
+        _ => placeholder(own, other, age),
     }
 }
 
-/// Keys stay, down to those of `data` and of the annotations. What lies below them may be a value.
-fn hidden(own: &Value, other: &Value, age: &str, depth: usize) -> Value {
-    let Value::Object(fields) = own else {
-        return if own.is_null() { Value::Null } else { placeholder(own, other, age) };
-    };
-    let field = |(key, value): (&String, &Value)| {
-        let shown = match (depth, key.as_str()) {
-            (0, key) if SHOWN_OF_SECRETS.contains(&key) => value.clone(),
-            (0, "metadata") => hidden(value, &other[key], age, 1),
-            (1, key) if SHOWN_OF_THEIR_METADATA.contains(&key) => value.clone(),
-            (0 | 1, _) => hidden(value, &other[key], age, 2),
-            _ => placeholder(value, &other[key], age),
+fn secret_fields(fields: &Map<String, Value>, other: &Value, age: &str, part: Part) -> Value {
+    let has_data =
+        ["data", "stringData"].iter().any(|key| fields.get(*key).is_some_and(Value::is_object));
+    let mut result = Map::new();
+    let mut withheld = 0;
+    for (key, value) in fields {
+        let counterpart = &other[key];
+        if !secret::is_safe_key(key, value) && !secret::is_safe_key(key, counterpart) {
+            withheld += 1;
+            let is_same = other.is_null() || other.get(key) == Some(value);
+            let value = if is_same { "hidden".into() } else { format!("hidden ({age})") };
+            result.insert(format!("hidden key {withheld}"), value.into());
+            continue;
+        }
+        let is_one_word = value.is_boolean() || value.as_str().is_some_and(secret::is_valid_name);
+        let inner = match (part, key.as_str()) {
+            (Part::Secret, "metadata") => Part::Metadata { with_labels: has_data },
+            (Part::Secret, key) if secret::PUBLIC_FIELDS.contains(&key) && is_one_word => {
+                Part::Other
+            }
+            (Part::Metadata { .. }, "name" | "namespace" | "finalizers")
+            | (Part::Metadata { with_labels: true }, "labels") => Part::Other,
+            (Part::Keys, _) => Part::Value,
+            _ => Part::Keys,
         };
-        (key.clone(), shown)
-    };
-    Value::Object(fields.iter().map(field).collect())
+        result.insert(key.clone(), shown(value, counterpart, age, inner));
+    }
+    Value::Object(result)
 }
 
 fn placeholder(own: &Value, other: &Value, age: &str) -> Value {

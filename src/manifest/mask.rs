@@ -1,62 +1,61 @@
-//! Keeps the values of Secrets out of text that comes from the cluster.
+//! Keeps the known values of Secrets out of text that is about something else.
 
-use aho_corasick::{AhoCorasick, MatchKind};
-use serde_json::Value;
+mod decodings;
+mod index;
 
-use super::{Manifest, ObjectId, base64};
+use std::collections::HashSet;
+use std::fmt;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::{Manifest, ObjectId, secret};
 use crate::cluster::ApiError;
-use crate::json::Fields;
+use index::Index;
 
-/// Shorter values turn up by chance, and masking them would give them away as much as hide them.
-const SHORTEST: usize = 6;
-/// Long values are matched piece by piece, so that a message that cuts one short gives little away.
-const LONGEST: usize = 256;
-const MASK: &str = "***";
+pub const MASK: &str = "***";
 
-/// Hides the app's Secret values, plain and in base64, wherever a webhook or operator echoes them.
-#[derive(Debug, Default)]
+/// Hides the app's Secret values wherever a webhook, an operator or another object repeats them.
+#[derive(Default)]
 pub struct Mask {
-    values: Vec<String>,
+    values: Vec<Vec<u8>>,
+    /// Objects of other kinds that hold such values.
+    holders: HashSet<ObjectId>,
     /// Built on first use: most runs show no text from the cluster.
-    finder: std::sync::OnceLock<Option<AhoCorasick>>,
+    index: OnceLock<Index>,
+}
+
+impl fmt::Debug for Mask {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Mask").finish_non_exhaustive()
+    }
 }
 
 impl Mask {
     pub fn of<'a>(manifests: impl IntoIterator<Item = &'a Manifest>) -> Self {
-        Self::of_values(
-            manifests
-                .into_iter()
-                .filter(|manifest| manifest.id.kind.is("Secret"))
-                .flat_map(|secret| values_in(&secret.body)),
-        )
+        let mut holders = HashSet::new();
+        let values = manifests.into_iter().flat_map(|manifest| {
+            let values = secret::values_in(&manifest.body);
+            if !values.is_empty() && !manifest.id.kind.is("Secret") {
+                holders.insert(manifest.id.clone());
+            }
+            values
+        });
+        let mask = Self::of_values(values);
+        Self { holders, ..mask }
     }
 
     pub fn of_values(secrets: impl Iterator<Item = Vec<u8>>) -> Self {
-        let mut values = Vec::new();
-        for bytes in secrets.filter(|bytes| bytes.len() >= SHORTEST) {
-            values.push(base64::encode(&bytes));
-            for line in String::from_utf8_lossy(&bytes).lines().map(str::trim) {
-                let json = Value::from(line).to_string();
-                values.extend([
-                    line.to_owned(),
-                    line.escape_debug().to_string(),
-                    json[1..json.len() - 1].to_owned(),
-                    line.replace('\'', "''"),
-                ]);
-            }
-        }
-        values.retain(|value| value.len() >= SHORTEST);
-        let mut values: Vec<String> = values.iter().flat_map(|value| pieces(value)).collect();
-        values.sort_unstable();
-        values.dedup();
-        Self { values, finder: std::sync::OnceLock::new() }
+        // Both sides of a diff bring mostly the same values.
+        let distinct: HashSet<Vec<u8>> = secrets.collect();
+        Self { values: distinct.into_iter().collect(), ..Self::default() }
     }
 
     /// The server's refusal of a request about an object. For a Secret, none of its text is shown.
     pub fn about(&self, id: &ObjectId, error: &ApiError) -> String {
         // Who may do what, and which namespace is missing, is decided before the body is read.
         let before_body = error.is_missing_namespace() || error.is_denied_by_rbac();
-        self.hide(&if id.kind.is("Secret") && !before_body {
+        let holds_values = id.kind.is("Secret") || self.holders.contains(id);
+        self.hide(&if holds_values && !before_body {
             error.without_values()
         } else {
             error.to_string()
@@ -64,43 +63,41 @@ impl Mask {
     }
 
     pub fn hide(&self, text: &str) -> String {
-        let build = || {
-            AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&self.values).ok()
-        };
-        let Some(finder) = self.finder.get_or_init(build) else { return MASK.to_owned() };
         let mut masked = String::new();
-        finder.replace_all_with(text, &mut masked, |_, _, masked| {
-            masked.push_str(if masked.ends_with(MASK) { "" } else { MASK });
-            true
-        });
-        masked
+        let mut shown_from = 0;
+        for found in self.find(text) {
+            masked.extend([&text[shown_from..found.start], MASK]);
+            shown_from = found.end;
+        }
+        masked + &text[shown_from..]
     }
-}
 
-/// The values of a Secret, also those that are of the wrong type or not base64.
-pub fn values_in(secret: &Value) -> Vec<Vec<u8>> {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let encoded = secret
-        .entries("data")
-        .map(|(_, value)| base64::decode(&text(value)).unwrap_or_else(|| text(value).into()));
-    encoded.chain(secret.entries("stringData").map(|(_, value)| text(value).into())).collect()
-}
+    /// Where values stand in `text`, in any encoding. The ranges are in order, and do not touch.
+    pub fn find(&self, text: &str) -> Vec<Range<usize>> {
+        if self.values.is_empty() {
+            return Vec::new();
+        }
+        let index = self.index.get_or_init(|| Index::of(&self.values));
+        let mut found: Vec<_> = index.find(text.as_bytes()).collect();
+        found.extend(decodings::find(text, index));
+        found.sort_unstable_by_key(|range| range.start);
 
-/// Cuts a long value into pieces, the last of which takes the remainder.
-fn pieces(mut value: &str) -> Vec<String> {
-    let mut pieces = Vec::new();
-    while value.len() > 2 * LONGEST {
-        let (piece, rest) = value.split_at(value.floor_char_boundary(LONGEST));
-        pieces.push(piece.to_owned());
-        value = rest;
+        let mut merged: Vec<Range<usize>> = Vec::new();
+        for range in found {
+            let range = text.floor_char_boundary(range.start)..text.ceil_char_boundary(range.end);
+            match merged.last_mut() {
+                Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
+                _ => merged.push(range),
+            }
+        }
+        merged
     }
-    pieces.push(value.to_owned());
-    pieces
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::manifest::base64;
 
     #[test]
     fn values_are_hidden_plain_encoded_and_by_line() {
@@ -111,5 +108,38 @@ mod tests {
         )));
         assert_eq!(mask.hide("x hunter2 aHVudGVyMg== line-two"), "x *** *** ***");
         assert_eq!(mask.hide(&format!("({long})")), "(***)");
+    }
+
+    #[test]
+    fn a_value_is_found_in_each_encoding() {
+        let cases: &[(&[u8], &str, &str)] = &[
+            (b"p\xe4ssw\xf6rt", r#"got "p\xe4ssw\xf6rt""#, r#"got "***""#),
+            (b"p\xe4ssw\xf6rt", "got p\u{fffd}ssw\u{fffd}rt", "got ***"),
+            (b"p\xe4ssw\xf6rt", "got pässwört", "got ***"),
+            (b"a<b>\"c\td", r#"got a\u003cb\u003e\"c\td."#, "got ***."),
+            (b"it's mine", "got 'it''s mine'", "got '***'"),
+            (b"p@ss/word", "db://me:p%40ss%2Fword@host", "db://me:***@host"),
+            (b"hunter2", "got [104 117 110 116 101 114 50]", "got [***]"),
+            (b"hunter2", "{0x68, 0x75, 0x6e, 0x74, 0x65, 0x72, 0x32}", "{***}"),
+            (b"hunter2", "got 68756e74657232", "got ***"),
+            (b"hunter2", "Basic bWU6aHVudGVyMg==", "Basic ***"),
+            (b"hunter2", "at /v1/aHVudGVyMg==", "at ***"),
+            (b"a\nb\nc\nd", r"got a\nb\nc\nd", "got ***"),
+            (b"Xq9z", "weak: Xq9z", "weak: ***"),
+            (b"admin", "admin is YWRtaW4=", "admin is ***"),
+            (b"5432", "port 5432", "port 5432"),
+        ];
+        for (value, text, expected) in cases {
+            assert_eq!(Mask::of_values([value.to_vec()].into_iter()).hide(text), *expected);
+        }
+    }
+
+    #[test]
+    fn part_of_a_binary_value_is_found() {
+        let mut bytes = vec![0; 30_000];
+        fastrand::Rng::with_seed(1).fill(&mut bytes);
+        let encoded = base64::encode(&bytes);
+        let mask = Mask::of_values([bytes].into_iter());
+        assert_eq!(mask.hide(&format!("got {}...", &encoded[1001..1200])), "got ***...");
     }
 }

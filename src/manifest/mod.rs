@@ -12,7 +12,9 @@ mod pattern;
 pub mod policy;
 pub mod read;
 mod scalar;
+pub mod secret;
 pub mod selector;
+mod separators;
 mod slips;
 pub mod workload;
 mod yaml;
@@ -21,7 +23,7 @@ use serde_json::Value;
 
 pub use id::{GroupKind, ObjectId};
 pub use pattern::{Pattern, wildcard};
-pub use yaml::Budget;
+pub use yaml::{Budget, Document};
 
 use crate::json::Fields;
 use crate::problem::Origin;

@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::mask::MASK;
 use super::yaml::{self, Budget, Document};
-use super::{GroupKind, Manifest, hook, slips};
+use super::{GroupKind, Manifest, hook, secret, separators, slips};
 use crate::json::{self, Fields};
 use crate::names;
 use crate::problem::{Findings, Origin, Problem, Remedy};
@@ -96,8 +97,13 @@ pub(crate) fn parse(
             )
         })?;
         for mut document in parsed.into_iter().filter(|document| !document.value.is_null()) {
-            let lines = document.item_lines.iter_mut().chain(&mut document.repeated_keys);
-            lines.chain([&mut document.line]).for_each(|line| *line += lines_above);
+            if let Some((line, merge)) = separators::find(&text, &document) {
+                return Err(Problem::of(&merge).at(file.at(lines_above + line)));
+            }
+            let repeats = document.repeated_keys.iter_mut().map(|repeat| &mut repeat.line);
+            for line in document.item_lines.iter_mut().chain(repeats).chain([&mut document.line]) {
+                *line += lines_above;
+            }
             documents.push(document);
         }
         lines_above += part.matches('\n').count();
@@ -170,10 +176,10 @@ impl FileReader<'_> {
             return self.findings.warnings.push(note.at(self.file.clone()));
         }
         for document in documents {
-            for &line in &document.repeated_keys {
+            for repeat in &document.repeated_keys {
                 let warning = Problem::new("this key repeats an earlier one, and replaces it")
-                    .with_remedy("remove one of them, or look for a missing `---` above");
-                self.findings.warnings.push(warning.at(self.file.at(line)));
+                    .with_remedy("remove one of them");
+                self.findings.warnings.push(warning.at(self.file.at(repeat.line)));
             }
             self.object_or_list(document.value, document.line, &document.item_lines);
         }
@@ -269,7 +275,9 @@ fn identify(value: &Value) -> Result<super::ObjectId, Fault> {
             && part.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-'))
     };
     let bad_name = matches!(name, "." | "..")
-        || name.contains(|c: char| c.is_control() || matches!(c, '/' | '%'));
+        || name.contains(|c: char| c.is_control() || matches!(c, '/' | '%'))
+        // A value on the next line, or after a lost comma, becomes part of the name.
+        || (secret::resembles(value) && !secret::is_valid_key(name));
     let malformed = [
         ("apiVersion", !api_version.splitn(2, '/').all(is_word)),
         ("kind", !is_word(kind)),
@@ -289,6 +297,7 @@ fn identify(value: &Value) -> Result<super::ObjectId, Fault> {
         if let Some((key, _)) =
             value.entries(path).find(|(_, text)| !text.is_string() && !text.is_null())
         {
+            let key = if secret::is_valid_name(key) { key } else { MASK };
             return Err(Fault::NotText(format!("{path}.{key}")));
         }
     }

@@ -20,6 +20,8 @@ pub enum Slip {
     InvisibleCharacter,
     #[error("JSON has no comments")]
     JsonComment,
+    #[error("this line looks like a damaged `---`")]
+    Separator,
 }
 
 impl Remedy for Slip {
@@ -27,6 +29,7 @@ impl Remedy for Slip {
         let remedy = match self {
             Self::Fence | Self::JsonComment => "remove it",
             Self::Conflict => "resolve the conflict",
+            Self::Separator => "write exactly `---`, on a line of its own and not indented",
             Self::Tab => "indent with spaces",
             Self::InvisibleCharacter => {
                 "retype the line; such characters come with text that is copied from a web page"
@@ -50,6 +53,14 @@ fn disturbs_structure(line: &str) -> bool {
             || rest.starts_with(is_invisible))
 }
 
+fn is_damaged_separator(line: &str) -> bool {
+    let is_dash = |c| matches!(c, '-' | '\u{2010}'..='\u{2015}' | '\u{2212}');
+    let marks = line.trim_matches(|c: char| c.is_whitespace() || is_invisible(c));
+    let only_dashes = marks.chars().all(is_dash) && !matches!(marks, "" | "-");
+    (only_dashes && line.trim_end_matches([' ', '\t']) != "---")
+        || (line.starts_with("---") && line.contains("apiVersion:") && !line.contains(['{', '#']))
+}
+
 /// The slip behind a syntax error at `line`. The parser may notice it a line or two late.
 pub fn find(text: &str, line: usize) -> Option<(usize, Slip)> {
     let is_json = text
@@ -67,6 +78,7 @@ pub fn find(text: &str, line: usize) -> Option<(usize, Slip)> {
                 Slip::JsonComment
             }
             rest if near && !is_json && rest.starts_with('\t') => Slip::Tab,
+            _ if near && is_damaged_separator(content) => Slip::Separator,
             _ if near && disturbs_structure(content) => Slip::InvisibleCharacter,
             _ => return None,
         };

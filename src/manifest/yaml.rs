@@ -87,8 +87,30 @@ pub struct Document {
     pub line: usize,
     /// Where each entry of a top-level `items` starts.
     pub item_lines: Vec<usize>,
-    /// The lines of keys that repeat an earlier one.
-    pub repeated_keys: Vec<usize>,
+    pub repeated_keys: Vec<RepeatedKey>,
+    /// The first line and the text of a block scalar that ends the document and has `---` in it.
+    pub final_block: Option<(usize, String)>,
+}
+
+/// A key that replaces an earlier one of the same map.
+#[derive(Debug)]
+pub struct RepeatedKey {
+    pub line: usize,
+    /// The key, if the map is the document or an entry of its `items`.
+    pub of_object: Option<String>,
+    pub in_item: bool,
+    /// Both have the same value.
+    pub is_same: bool,
+}
+
+/// What a node is to its document.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    /// The document itself, or an entry of `Items`.
+    Object,
+    /// The `items` of an `Object`.
+    Items,
+    Field,
 }
 
 /// Reads every document, or stops at the first fault and gives its line.
@@ -102,6 +124,7 @@ pub fn documents(text: &str, budget: &mut Budget) -> Result<Vec<Document>, (usiz
         anchors: HashMap::new(),
         item_lines: Vec::new(),
         repeated_keys: Vec::new(),
+        final_block: None,
     };
     reader.documents().map_err(|fault| (reader.line, fault))
 }
@@ -120,7 +143,8 @@ struct Reader<'a> {
     deepest: usize,
     anchors: HashMap<usize, Anchored>,
     item_lines: Vec<usize>,
-    repeated_keys: Vec<usize>,
+    repeated_keys: Vec<RepeatedKey>,
+    final_block: Option<(usize, String)>,
 }
 
 impl<'a> Reader<'a> {
@@ -133,10 +157,11 @@ impl<'a> Reader<'a> {
                 event if event.is_node() => {
                     let line = self.line;
                     documents.push(Document {
-                        value: self.node(event, 0, false)?,
+                        value: self.node(event, 0, Place::Object)?,
                         line,
                         item_lines: std::mem::take(&mut self.item_lines),
                         repeated_keys: std::mem::take(&mut self.repeated_keys),
+                        final_block: self.final_block.take(),
                     });
                 }
                 _ => {}
@@ -165,7 +190,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn node(&mut self, event: Event<'a>, depth: usize, is_items: bool) -> Result<Value, Fault> {
+    fn node(&mut self, event: Event<'a>, depth: usize, place: Place) -> Result<Value, Fault> {
         if depth > MAX_DEPTH {
             return Err(Fault::TooDeep);
         }
@@ -176,11 +201,12 @@ impl<'a> Reader<'a> {
         let value = match event {
             Event::Scalar(text, style, _, tag) => {
                 self.budget.spend(text.len())?;
+                self.final_block = separated_block(&text, style).map(|block| (self.line, block));
                 scalar_value(&text, style, tag.as_deref())?
             }
             Event::Alias(anchor) => self.alias(anchor, depth)?,
-            Event::SequenceStart(..) => self.sequence(depth, is_items)?,
-            Event::MappingStart(..) => self.mapping(depth)?,
+            Event::SequenceStart(..) => self.sequence(depth, place)?,
+            Event::MappingStart(..) => self.mapping(depth, place)?,
             _ => return Err(Fault::Syntax("a value is missing".into())),
         };
         if let Some(anchor) = anchor {
@@ -203,7 +229,8 @@ impl<'a> Reader<'a> {
         Ok(anchored.value.clone())
     }
 
-    fn sequence(&mut self, depth: usize, is_items: bool) -> Result<Value, Fault> {
+    fn sequence(&mut self, depth: usize, place: Place) -> Result<Value, Fault> {
+        let inner = if place == Place::Items { Place::Object } else { Place::Field };
         let mut items = Vec::new();
         loop {
             let event = self.next()?;
@@ -211,14 +238,14 @@ impl<'a> Reader<'a> {
                 items.shrink_to_fit();
                 return Ok(Value::Array(items));
             }
-            if is_items {
+            if place == Place::Items && depth == 1 {
                 self.item_lines.push(self.line);
             }
-            items.push(self.node(event, depth + 1, false)?);
+            items.push(self.node(event, depth + 1, inner)?);
         }
     }
 
-    fn mapping(&mut self, depth: usize) -> Result<Value, Fault> {
+    fn mapping(&mut self, depth: usize, place: Place) -> Result<Value, Fault> {
         self.budget.spend(MAP_COST)?;
         let mut map = Map::new();
         // Keys that a merge brought in. Writing one of them again overrides it, and is no slip.
@@ -231,8 +258,9 @@ impl<'a> Reader<'a> {
             let line = self.line;
             let key = if is_merge_key(&event) { None } else { Some(self.key(event, depth)?) };
             let event = self.next()?;
-            let is_items = depth == 0 && key.as_deref() == Some("items");
-            let value = self.node(event, depth + 1, is_items)?;
+            let is_items = place == Place::Object && key.as_deref() == Some("items");
+            let value =
+                self.node(event, depth + 1, if is_items { Place::Items } else { Place::Field })?;
             let Some(key) = key else {
                 // Unlike the YAML specification, kubectl lets a merge override the keys above it.
                 for (key, value) in merge_sources(value)?.into_iter().rev().flatten() {
@@ -242,9 +270,15 @@ impl<'a> Reader<'a> {
                 continue;
             };
             let overrides = merged.remove(&key);
-            if map.insert(key, value).is_some() && !overrides {
-                self.repeated_keys.push(line);
+            if let Some(earlier) = map.get(&key).filter(|_| !overrides) {
+                self.repeated_keys.push(RepeatedKey {
+                    line,
+                    of_object: (place == Place::Object).then(|| key.clone()),
+                    in_item: depth > 0,
+                    is_same: *earlier == value,
+                });
             }
+            map.insert(key, value);
         }
     }
 
@@ -254,12 +288,16 @@ impl<'a> Reader<'a> {
         {
             return Ok(scalar::float_key(number));
         }
-        match self.node(event, depth + 1, false)? {
+        match self.node(event, depth + 1, Place::Field)? {
             Value::String(text) => Ok(text),
             key @ (Value::Bool(_) | Value::Number(_)) => Ok(key.to_string()),
             _ => Err(Fault::BadKey),
         }
     }
+}
+
+fn separated_block(text: &str, style: ScalarStyle) -> Option<String> {
+    (style == ScalarStyle::Literal && text.contains("\n---\n")).then(|| text.to_owned())
 }
 
 fn core_tag(tag: &Tag) -> Option<std::borrow::Cow<'_, str>> {

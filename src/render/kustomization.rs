@@ -3,6 +3,12 @@
 use serde_json::Value;
 
 use super::RenderError;
+use crate::manifest::Document;
+use crate::problem::{Origin, Problem};
+
+/// How the names of the files that Secrets are generated from usually end.
+const FILE_ENDINGS: &str = "asc cer cfg conf crt der dockerconfigjson env gpg htpasswd ini jks json \
+    key keytab p12 pem pfx properties pub secret sh toml txt xml yaml yml";
 
 /// What Kustomize does with a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +32,23 @@ pub struct Scan<'a> {
     pub references: Vec<(Role, &'a mut String)>,
     /// What may be the values of Secrets: literals, and parts of inline patches.
     pub literals: Vec<String>,
+}
+
+/// A kustomization is written anew for Kustomize, so what the reader drops would vanish unnoticed.
+pub fn only_document(file: &Origin, documents: Vec<Document>) -> Result<Value, Problem> {
+    let mut documents = documents.into_iter();
+    let Some(first) = documents.next() else { return Ok(Value::Null) };
+    if let Some(repeat) = first.repeated_keys.iter().find(|repeat| !repeat.is_same) {
+        let problem = Problem::new("this key repeats an earlier one, whose entries would be lost")
+            .with_remedy("merge the two, or start a new list item with `- `");
+        return Err(problem.at(file.at(repeat.line)));
+    }
+    if let Some(second) = documents.next() {
+        let problem = Problem::new("a kustomization is one document, so this one would be ignored")
+            .with_remedy("remove the `---` above it, or move it to a file under `resources`");
+        return Err(problem.at(file.at(second.line)));
+    }
+    Ok(first.value)
 }
 
 /// Kustomize matches keys whatever their case, by Unicode's rules.
@@ -139,12 +162,30 @@ pub fn values_in_patch(text: &str, targets_secrets: bool) -> Vec<String> {
             .trim_matches([' ', '"', '\''])
             .to_owned()
     };
-    pieces.filter(|piece| !piece.trim_end().ends_with(':')).map(value).collect()
+    let is_structure = |piece: &str| {
+        let key = piece.split(':').next().unwrap_or_default().trim_matches([' ', '-', '"', '{']);
+        piece.trim_end().ends_with(':')
+            || ["apiVersion", "kind", "metadata", "name", "namespace", "op", "path"].contains(&key)
+    };
+    pieces.filter(|piece| !is_structure(piece)).map(value).collect()
 }
 
 pub fn is_inline(role: Role, text: &str) -> bool {
     matches!(role, Role::YamlOrInline | Role::Plugin)
         && (text.contains('\n') || text.trim_start().starts_with('{'))
+}
+
+/// Whether what stands in the place of a path may be a literal or a patch that has slipped there.
+pub fn may_be_value(role: Role, reference: &str) -> bool {
+    if matches!(role, Role::Keyed { secret: true } | Role::Env { secret: true }) {
+        let ending = reference.rsplit_once('.').map(|(_, ending)| ending);
+        let is_file = reference.starts_with("./")
+            || reference.starts_with("../")
+            || FILE_ENDINGS.split(' ').any(|usual| ending == Some(usual));
+        return !is_file || reference.contains(['=', ':', ' ']);
+    }
+    let path = reference.split('?').next().unwrap_or_default();
+    path.contains(['=', '\n']) || path.contains(": ") || (path.contains(':') && !looks_remote(path))
 }
 
 pub fn looks_remote(reference: &str) -> bool {

@@ -3,6 +3,8 @@
 //! Each file that it names is resolved within the snapshot and copied, and the kustomization is
 //! written anew with plain relative paths. So Kustomize never sees a link, a URL or a way out.
 
+mod env_file;
+
 use std::collections::HashMap;
 
 use serde_json::Value;
@@ -11,7 +13,8 @@ use super::kustomization::{self, Role, Scan};
 use super::program::Program;
 use super::{RenderError, Staged, Terms};
 use crate::json::Fields;
-use crate::manifest::{Budget, Manifest, emit, mask, read};
+use crate::manifest::mask::MASK;
+use crate::manifest::{Budget, Manifest, emit, read, secret};
 use crate::problem::{Findings, Origin, Problem};
 use crate::source::{Entry, Snapshot, TreeError, TreePath};
 
@@ -94,10 +97,8 @@ impl<'a> Kustomization<'a> {
         for name in FILE_NAMES {
             let Some((path, bytes)) = snapshot.read_optional(directory, name)? else { continue };
             let origin = snapshot.origin(&directory.join(name));
-            let mut value = read::parse(&origin, &bytes, &mut self.budget)?
-                .into_iter()
-                .next()
-                .map_or(Value::Null, |document| document.value);
+            let documents = read::parse(&origin, &bytes, &mut self.budget)?;
+            let mut value = kustomization::only_document(&origin, documents)?;
             self.staged.inputs.insert(path);
 
             // The line that holds a reference is the best place to show for its faults.
@@ -180,6 +181,9 @@ impl<'a> Kustomization<'a> {
         }
         let snapshot = self.staged.snapshot;
         let unusable = |source| match source {
+            source if kustomization::may_be_value(role, reference) => {
+                fault(RenderError::Reference { reference: MASK.into(), source })
+            }
             TreeError::Missing if kustomization::looks_remote(reference) => {
                 fault(RenderError::Remote(crate::text::without_credentials(reference)))
             }
@@ -210,10 +214,16 @@ impl<'a> Kustomization<'a> {
         }
         self.reaches_sideways |= !path.is_within(directory);
         let content = match role {
-            Role::Keyed { secret } | Role::Env { secret } => self
-                .generator_input(&bytes, secret, role)
-                .map(|()| bytes)
-                .ok_or_else(|| fault(RenderError::Sops(reference.to_owned())))?,
+            Role::Keyed { .. } | Role::Env { .. }
+                if String::from_utf8_lossy(&bytes).contains("ENC[AES256_GCM,") =>
+            {
+                return Err(fault(RenderError::Sops(reference.to_owned())));
+            }
+            Role::Keyed { secret } => {
+                self.staged.secrets.extend(secret.then(|| bytes.clone()));
+                bytes
+            }
+            Role::Env { secret } => self.env_input(&path, &bytes, secret)?,
             Role::Resource => self.yaml_input(&path, &bytes)?,
             _ => {
                 self.note_patch(&String::from_utf8_lossy(&bytes));
@@ -262,18 +272,21 @@ impl<'a> Kustomization<'a> {
         );
     }
 
-    /// `None` for an encrypted file.
-    fn generator_input(&mut self, bytes: &[u8], secret: bool, role: Role) -> Option<()> {
-        let text = String::from_utf8_lossy(bytes);
-        if secret && matches!(role, Role::Env { .. }) {
-            self.staged.secrets.extend(
-                text.lines()
-                    .map(|line| line.split_once('=').map_or(line, |(_, value)| value).into()),
-            );
-        } else if secret {
-            self.staged.secrets.push(bytes.to_vec());
+    /// Checks an env file, and returns it as UTF-8.
+    fn env_input(
+        &mut self,
+        path: &TreePath,
+        bytes: &[u8],
+        secret: bool,
+    ) -> Result<Vec<u8>, Problem> {
+        let origin = self.staged.snapshot.origin(path);
+        let text = env_file::read(bytes, secret)
+            .map_err(|(line, fault)| Problem::of(&fault).at(origin.at(line)))?;
+        if secret {
+            let values = text.lines().filter_map(|line| line.split_once('='));
+            self.staged.secrets.extend(values.map(|(_, value)| value.into()));
         }
-        (!text.contains("ENC[AES256_GCM,")).then_some(())
+        Ok(text.into_owned().into_bytes())
     }
 
     /// Holds a file to the reader's limits, and returns it as UTF-8.
@@ -285,9 +298,7 @@ impl<'a> Kustomization<'a> {
         for document in documents {
             let text = |path| document.value.text(path).unwrap_or_default().to_owned();
             objects.push((text("kind"), text("metadata.name"), document.line));
-            if document.value["kind"] == "Secret" {
-                self.staged.secrets.extend(mask::values_in(&document.value));
-            }
+            self.staged.secrets.extend(secret::values_in(&document.value));
         }
         Ok(read::decode(bytes).unwrap_or_default().into_owned().into_bytes())
     }

@@ -1,17 +1,41 @@
 //! What may be shown of the messages of Helm and Kustomize, which quote their input.
+//!
+//! Damaged input puts values where no list of them would look. So a word is shown only if it is
+//! known to be safe: it is the program's own, or names a file, a field or an object.
+
+mod filter;
+mod inputs;
+mod template;
+#[cfg(test)]
+mod tests;
 
 use serde_json::Value;
 
-use super::Staged;
-use crate::manifest::mask::Mask;
+use super::{Staged, helm};
+use crate::manifest::mask::MASK;
+use inputs::Inputs;
 
 /// Under a key with one of these in its name, even a number or a plain word may be a secret.
 const SECRET_KEYS: &[&str] = &["pass", "pw", "secret", "token", "key", "credential"];
 
 impl Staged<'_> {
-    /// A program's error or warnings, without the values of Secrets.
+    /// A program's error or warnings, without anything that may be the value of a Secret.
     pub(super) fn safe_message(&self, text: &str) -> String {
-        Mask::of_values(self.secrets.iter().cloned()).hide(&self.workspace.without_root(text))
+        if text.is_empty() {
+            return String::new();
+        }
+        let text = self.workspace.without_root(text);
+        let mut inputs = Inputs::read(&self.workspace);
+        inputs.secrets.extend_from_slice(&self.secrets);
+        let shown = filter::withhold(&text, &inputs);
+        if shown == text {
+            return shown;
+        }
+        let command = match self.file.file.ends_with(helm::FILE_NAME) {
+            true => "`helm template` with the same values",
+            false => "`kustomize build`",
+        };
+        format!("{shown} ({MASK} may be a Secret's value; to see it, run {command} in a checkout)")
     }
 }
 
@@ -19,7 +43,7 @@ pub(super) fn is_secret_key(key: &str) -> bool {
     SECRET_KEYS.iter().any(|word| key.to_lowercase().contains(word))
 }
 
-/// Any value may end up in a Secret. Plain words are let through, since messages consist of them.
+/// Any value may end up in a Secret. Plain words are left out, since messages consist of them.
 pub(super) fn collect_secrets(value: &Value, is_secret: bool, secrets: &mut Vec<Vec<u8>>) {
     match value {
         Value::Object(fields) => fields.iter().for_each(|(key, value)| {

@@ -8,6 +8,17 @@ use crate::text::some_of;
 
 const APPROVED: &str = "argocd.argoproj.io/deletion-approved";
 const IN_CLUSTER: &str = "https://kubernetes.default.svc";
+/// How the tools introduce the message of a renderer or a parser, which quotes its input.
+const RENDER_FAILURES: &[&str] = &[
+    "helm template",
+    "kustomize build",
+    "generate manifest",
+    "manifest generation",
+    "post build failed",
+    "decrypt",
+    "unmarshal",
+    "yaml: ",
+];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tool {
@@ -73,9 +84,16 @@ impl Tool {
                 .collect(),
         };
         // A Secret that failed to apply has values which the cluster lacks, so no mask knows them.
-        let shown = |message: &str| match message.to_lowercase().contains("secret") {
-            true => "(a message that is withheld, since it may quote a Secret)".into(),
-            false => message.to_owned(),
+        let shown = |message: &str| {
+            let lower = message.to_lowercase();
+            if RENDER_FAILURES.iter().any(|phrase| lower.contains(phrase)) {
+                "its manifests do not render (the message is withheld, since it may quote a Secret)"
+                    .into()
+            } else if lower.contains("secret") || lower.contains("stringdata") {
+                "(a message that is withheld, since it may quote a Secret)".into()
+            } else {
+                message.to_owned()
+            }
         };
         messages.into_iter().map(shown).chain(awaited_confirmation(owner)).collect()
     }
@@ -122,6 +140,16 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn the_message_of_a_failed_render_is_withheld() {
+        let message = "kustomize build failed: env file e.env: invalid line \"pw: canary\"";
+        let owner = json!({"status": {"conditions": [{"type": "Ready", "message": message}]}});
+        for tool in [Tool::ArgoCd, Tool::Flux] {
+            let shown = tool.messages(&owner).concat();
+            assert!(shown.contains("do not render") && !shown.contains("canary"), "{shown}");
+        }
+    }
 
     #[test]
     fn only_an_approval_from_after_the_delete_confirms_it() {

@@ -1,0 +1,101 @@
+//! The env files of generators. Kustomize takes nearly any line for a key, and says nothing.
+
+use std::borrow::Cow;
+
+use crate::manifest::{read, secret};
+use crate::problem::Remedy;
+
+/// Kustomize stops reading at a longer line, and drops the rest of the file.
+const LONGEST_LINE: usize = 64 * 1024 - 1;
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Fault {
+    #[error("the env file is not text in UTF-8, or in UTF-16 with a byte order mark")]
+    Encoding,
+    #[error("this line of the env file is not `KEY=value`")]
+    NoAssignment,
+    #[error("the value on this line of the env file goes on below, but a value has only one line")]
+    SeveralLines,
+    #[error("the lines of the env file end in a bare carriage return, so they would be one value")]
+    CarriageReturn,
+    #[error("this line of the env file is over 64 KiB, so Kustomize would drop it and the rest")]
+    TooLong,
+}
+
+impl Remedy for Fault {
+    fn remedy(&self) -> Option<String> {
+        let remedy = match self {
+            Self::Encoding => "save it as UTF-8",
+            Self::NoAssignment => {
+                "write `KEY=value`, with no `export` and no space before the `=`; a key has only \
+                 letters, digits, `-`, `_` and `.`"
+            }
+            Self::SeveralLines | Self::TooLong => {
+                "put the value into a file of its own, and list that under `files`"
+            }
+            Self::CarriageReturn => "save it with LF or CRLF line endings",
+        };
+        Some(remedy.to_owned())
+    }
+}
+
+/// The text of the file, or the line of its first fault.
+pub fn read(bytes: &[u8], is_secret: bool) -> Result<Cow<'_, str>, (usize, Fault)> {
+    let text = read::decode(bytes).map_err(|line| (line, Fault::Encoding))?;
+    let mut open_quote = None;
+    for (line, number) in text.lines().map(str::trim_start).zip(1..) {
+        let (key, value) = line.split_once('=').unzip();
+        let is_assignment = key.is_some_and(secret::is_valid_key);
+        if let Some((quote, start)) = open_quote
+            && !is_assignment
+            && line.trim_end().ends_with(quote)
+        {
+            return Err((start, Fault::SeveralLines));
+        }
+        let fault = match value {
+            _ if line.len() > LONGEST_LINE => Fault::TooLong,
+            _ if line.trim_end().contains('\r') => Fault::CarriageReturn,
+            _ if line.is_empty() || line.starts_with('#') => continue,
+            Some(value) if is_assignment => {
+                let is_open =
+                    |quote: &char| value.starts_with(*quote) && value.matches(*quote).count() == 1;
+                let quote = ['"', '\''].into_iter().find(is_open);
+                open_quote = quote.map(|quote| (quote, number)).or(open_quote);
+                continue;
+            }
+            // A name alone gives an empty value. In a Secret it is more likely a stray value.
+            None if !is_secret && secret::is_valid_key(line) => continue,
+            _ => match open_quote {
+                Some((_, start)) => return Err((start, Fault::SeveralLines)),
+                None => Fault::NoAssignment,
+            },
+        };
+        return Err((number, fault));
+    }
+    Ok(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_that_kustomize_would_misread_is_a_fault() {
+        let long = format!("A=1\nB={}\nC=3", "x".repeat(70_000));
+        for (text, expected) in [
+            ("# note\n\n  A=b=c\r\nB=\"quoted\"\nC=\nD='odd\nE=it's'", None),
+            ("A=1\npassword: x", Some((2, Fault::NoAssignment))),
+            ("export A=1", Some((1, Fault::NoAssignment))),
+            ("A = 1", Some((1, Fault::NoAssignment))),
+            ("A=1\nMIIEv", Some((2, Fault::NoAssignment))),
+            ("A=1\nKEY=\"-----BEGIN\nMIIEv==\n-----END\"", Some((2, Fault::SeveralLines))),
+            ("A=1\rB=2\r", Some((1, Fault::CarriageReturn))),
+            (&long, Some((2, Fault::TooLong))),
+        ] {
+            assert_eq!(read(text.as_bytes(), true).err(), expected, "{text:.60}");
+        }
+        assert_eq!(read(b"A=1\nB=\xe9", false).err(), Some((2, Fault::Encoding)));
+        assert_eq!(read(b"\xff\xfeA\0=\0b\0", true).unwrap(), "A=b");
+        assert_eq!(read(b"NAME", false).unwrap(), "NAME");
+    }
+}
