@@ -151,7 +151,7 @@ fn a_secret_shows_its_keys_alone() {
         );
         annotated(&object("Secret", "s", &fields), &format!("copy: {value}"))
     };
-    let diff = &preview(&[&secret("a", "dropped: y")], &[&secret("b", "added: z")]).changes[0].diff;
+    let diff = &preview(&[&secret("a", "dropped: v")], &[&secret("b", "added: z")]).changes[0].diff;
     let changed: Vec<&str> = diff
         .text
         .lines()
@@ -286,4 +286,35 @@ fn a_repeated_secret_value_is_masked_however_it_is_quoted() {
         let changes = preview(&[&secret], &[&secret, &map("m", &data)]).changes;
         assert!(changes[0].diff.text.contains("***") && !changes[0].diff.text.contains("canary"));
     }
+}
+
+#[test]
+fn what_was_nearly_a_secret_shows_no_value() {
+    let head = "apiVersion: v1, metadata: {name: s}";
+    let inner = "{kind: Secret, metadata: {name: s}, data: {a: canary}}";
+    for fields in [
+        "kind: secret, data: {a: canary}".to_owned(),
+        "kind: ConfigMap, stringData: {a: canary}".into(),
+        "kind: Secret, stringData: {password:canary, canary}".into(),
+        "kind: Secret, type: Opaque canary, canary".into(),
+        format!("kind: list, items: [{inner}]"),
+        r#"kind: ConfigMap, data: {a: "kind: Secret\nstringData:\n  a: canary"}"#.into(),
+    ] {
+        let changes = preview(&[], &[&format!("{{{head}, {fields}}}")]).changes;
+        let text = &changes[0].diff.text;
+        assert!(text.contains("hidden") && !text.contains("canary"), "{text}");
+    }
+}
+
+#[test]
+fn scattered_changes_in_a_long_text_are_shown_as_no_more_than_they_are() {
+    let side = |mark: &str| {
+        let mut random = fastrand::Rng::with_seed(1);
+        let line =
+            |index| format!("{}{}", random.u8(..50), if index % 20 == 0 { mark } else { "" });
+        map("m", &format!("k: \"{}\"", (0..40_000).map(line).collect::<Vec<_>>().join("\\n")))
+    };
+    let diff = &preview(&[&side("")], &[&side("x")]).changes[0].diff;
+    assert_eq!((diff.added, diff.removed), (2000, 2000));
+    assert_eq!(diff.text.matches("@@ data.k\n").count(), 1999);
 }

@@ -220,3 +220,70 @@ fn a_damaged_file_gives_objects_or_an_error_with_a_place_and_never_a_panic() {
         );
     }
 }
+
+#[test]
+fn no_damaged_separator_swallows_an_object() {
+    let second = HEAD.replace("name: a", "name: b");
+    let endings =
+        ["", "data:\n  k: v\n", "data:\n  k: |\n    text\n", "data:\n  k: 'v'\n", "# end\n"];
+    let separators = [
+        "",
+        "--\n",
+        "----\n",
+        " ---\n",
+        "    ---\n",
+        "--- ",
+        "---",
+        "\u{2014}\n",
+        "\u{2014}-\n",
+        "# ---\n",
+        "- - -\n",
+        "___\n",
+        "---\u{a0}\n",
+        "\u{feff}---\n",
+        "---:\n",
+    ];
+    for ending in endings {
+        let first = format!("{HEAD}{ending}");
+        let glued = ["---\n", ""].map(|it| format!("{}{it}{second}", first.trim_end()));
+        for text in separators.map(|it| format!("{first}{it}{second}")).into_iter().chain(glued) {
+            let (manifests, findings) = read(&text);
+            let is_named = |error: &Problem| {
+                error.remedy.is_some() && error.origin.as_ref().is_some_and(|it| it.line.is_some())
+            };
+            assert!(manifests.len() == 2 || findings.errors.iter().any(is_named), "{text}");
+        }
+    }
+}
+
+#[test]
+fn merged_objects_are_named_with_their_line() {
+    let json = r#""apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}"#;
+    let indented = |width: usize| HEAD.replace('\n', &format!("\n{}", " ".repeat(width)));
+    let list = format!("apiVersion: v1\nkind: List\nitems:\n- {0}{0}", indented(2));
+    let block =
+        |text: &str| format!("{HEAD}data:\n  k: |\n    {text}\n    ---\n    {}", indented(4));
+    for (text, expected) in [
+        (format!("{HEAD}{HEAD}"), "f.yaml:4: `apiVersion` is repeated, so two objects"),
+        (format!("{HEAD}metadata: {{}}"), "f.yaml:4: `metadata` is repeated"),
+        (format!("{{{json}}}\n{{{json},\n{json}}}"), "f.yaml:3: `apiVersion` is repeated"),
+        (list, "f.yaml:7: `apiVersion` is repeated, so two list items"),
+        ("kind: List\nitems: [a]\nitems: []".into(), "f.yaml:3: `items` is repeated"),
+        (format!("---\n# Source: c/a.yaml\n{HEAD}{HEAD}"), "f.yaml:6: `apiVersion` is repeated"),
+        (format!("---\n# Source: c/a.yaml\n{HEAD}kind: Pod"), "f.yaml:6: `kind` is repeated"),
+        (format!("{HEAD}--\n{HEAD}"), "f.yaml:4: this line looks like a damaged `---`"),
+        (block("listen 80;"), "f.yaml:7: this `---` is indented"),
+    ] {
+        let errors = errors(&text);
+        assert!(errors.len() == 1 && errors[0].starts_with(expected), "{text:?} gave {errors:?}");
+    }
+    for text in [
+        format!("---\n# Source: c/a.yaml\n{HEAD}kind: ConfigMap"),
+        format!("{HEAD}spec: {{kind: a, kind: b}}"),
+        block("kind: Namespace"),
+        block("# The add-on"),
+        block("kubectl apply -f - <<END"),
+    ] {
+        assert_eq!(lines(&text).len(), 1, "{text}");
+    }
+}

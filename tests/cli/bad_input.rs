@@ -2,6 +2,8 @@
 
 use std::net::TcpListener;
 
+use sandbox::programs::Program;
+
 use crate::harness::World;
 use crate::harness::objects::*;
 
@@ -92,4 +94,32 @@ fn a_missing_namespace_is_named() {
         .exits(3)
         .says("namespaces \"nowhere\" not found")
         .says("add a Namespace manifest");
+}
+
+#[test]
+fn a_lost_separator_is_an_error_and_prunes_nothing() {
+    let map = |name: &str| format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\n");
+    let chart = ("Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}");
+    let kustomization = ("kustomization.yaml", "resources: [a.yaml]");
+    for (file, beside, place) in [
+        ("a.yaml", None, "a.yaml:4"),
+        ("a.yaml", Some(kustomization), "a.yaml:4"),
+        ("templates/a.yaml", Some(chart), "templates/a.yaml"),
+    ] {
+        let mut world = World::shared();
+        world.programs = &[Program::Helm, Program::Kustomize];
+        if let Some((name, content)) = beside {
+            world.repository.write(name, content);
+        }
+        world.repository.write(file, format!("{}---\n{}", map("first"), map("second")));
+        world.sync(&[]).succeeds();
+        world.repository.write(file, map("first") + &map("second"));
+        world.sync(&[]).exits(2).says(&format!("{place}: `apiVersion` is repeated")).says("`---`");
+        assert!(world.has("ConfigMap/$NS/first"));
+
+        // Only in a chart, which its user may be unable to mend, is a harmless repeat let through.
+        let repeated = format!("apiVersion: v1\n{}---\n{}", map("first"), map("second"));
+        world.repository.write(file, repeated);
+        world.sync(&[]).exits(if beside == Some(chart) { 0 } else { 2 });
+    }
 }

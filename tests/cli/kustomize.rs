@@ -250,6 +250,18 @@ fn bad_input_is_named_and_no_secret_is_repeated() {
             "kustomize failed",
         ),
         (vec![("kustomization.yaml", "resource: [a]")], "unknown field"),
+        (
+            vec![("kustomization.yaml", "resources: [a]\nresources: [b]")],
+            "kustomization.yaml:2: this key repeats an earlier one",
+        ),
+        (
+            vec![("kustomization.yaml", "namespace: a\n---\nresources: [b]")],
+            "kustomization.yaml:3: a kustomization is one document",
+        ),
+        (
+            vec![("kustomization.yaml", "secretGenerator:\n- name: s\n  files: [pw=canary]")],
+            "kustomization.yaml:3: `***`: it does not exist",
+        ),
     ] {
         render(&with(&files), &["."]).exits(2).says(message).never_says("canary");
     }

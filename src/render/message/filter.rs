@@ -222,6 +222,8 @@ impl Message<'_> {
             let Some(length) = quoted_length(&self.text[start..], '"') else { continue };
             if !is_logged && self.has(start..start + length, Verdict::Withheld) {
                 self.verdicts[start..start + length].fill(Verdict::Withheld);
+                self.verdicts[start - 1] = Verdict::Plausible;
+                self.verdicts[start + length] = Verdict::Plausible;
             }
             from = start + length + 1;
         }
