@@ -48,12 +48,29 @@ fn without_values(message: &str, text: &str) -> String {
     let is_key = |name: &str| {
         name.chars().all(|c| c.is_ascii_alphabetic()) && text.contains(&format!("{name}:"))
     };
-    let quoted =
-        found.find(['`', '"', '\'']).or_else(|| Some(found.find("key: ")? + "key: ".len()));
+    let quoted = found.find(['`', '"']).or_else(|| Some(found.find("key: ")? + "key: ".len()));
     match quoted {
         Some(start) if !is_key(found[start..].trim_matches('`')) => {
             format!("{}{MASK}{expected}", &found[..start])
         }
         _ => message.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::app::HelmSettings;
+
+    #[test]
+    fn a_misplaced_helm_value_is_not_quoted() {
+        for (text, expected) in [
+            ("values:\npassword: canary", "unknown field `password`, expected one of release"),
+            ("{values: {}, password:canary}", "unknown field ***, expected one of release"),
+            ("values: {canary, canary}", "duplicate mapping key: ***"),
+        ] {
+            let message = parse::<HelmSettings>("f", text, "Settings").unwrap_err().message;
+            assert!(message.starts_with(expected) && !message.contains("canary"), "{message}");
+        }
     }
 }

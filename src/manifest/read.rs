@@ -69,7 +69,7 @@ pub(crate) fn file(
 ) -> Vec<Manifest> {
     let mut reader = FileReader { file: Origin::file(name), manifests: Vec::new(), findings };
     match parse(&reader.file, bytes, budget) {
-        Ok(documents) => reader.documents(documents, bytes),
+        Ok(documents) => reader.documents(documents),
         Err(problem) => reader.findings.errors.push(problem),
     }
     reader.manifests
@@ -104,11 +104,24 @@ pub(crate) fn parse(
             for line in document.item_lines.iter_mut().chain(repeats).chain([&mut document.line]) {
                 *line += lines_above;
             }
+            // Some slips leave the YAML valid, and would silently change what it means.
+            if let Some((line, slip)) = slips::in_keys(&text, &document) {
+                return Err(Problem::of(&slip).at(file.at(line)));
+            }
             documents.push(document);
         }
         lines_above += part.matches('\n').count();
     }
     Ok(documents)
+}
+
+/// For YAML within another file, which stands `at` that place. Its other faults are left to its reader.
+pub(crate) fn refuse_merged(text: &str, at: &Origin) -> Result<(), Problem> {
+    let documents = yaml::documents(text, &mut Budget::default()).unwrap_or_default();
+    match documents.iter().find_map(|document| separators::find(text, document)) {
+        Some((_, merge)) => Err(Problem::of(&merge).at(at.clone())),
+        None => Ok(()),
+    }
 }
 
 /// The text of a file, or the line of its first bad byte.
@@ -156,14 +169,7 @@ struct FileReader<'a> {
 }
 
 impl FileReader<'_> {
-    fn documents(&mut self, documents: Vec<Document>, bytes: &[u8]) {
-        // Some slips leave the YAML valid, and would silently change what it means.
-        let text = decode(bytes).unwrap_or_default();
-        if let Some((line, slip)) =
-            documents.iter().find_map(|document| slips::in_keys(&text, document))
-        {
-            return self.findings.errors.push(Problem::of(&slip).at(self.file.at(line)));
-        }
+    fn documents(&mut self, documents: Vec<Document>) {
         if let Err(problem) = refuse_sops(&self.file, &documents) {
             return self.findings.errors.push(problem);
         }

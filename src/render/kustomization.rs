@@ -32,6 +32,8 @@ pub struct Scan<'a> {
     pub references: Vec<(Role, &'a mut String)>,
     /// What may be the values of Secrets: literals, and parts of inline patches.
     pub literals: Vec<String>,
+    /// The text of each `patch`.
+    pub patches: Vec<String>,
 }
 
 /// A kustomization is written anew for Kustomize, so what the reader drops would vanish unnoticed.
@@ -114,9 +116,11 @@ impl<'a> Scan<'a> {
                 "replacements" => {
                     each(value).into_iter().try_for_each(|item| self.add_settings(item, false))?
                 }
-                "patch" | "jsonop" => self
-                    .literals
-                    .extend(values_in_patch(value.as_str().unwrap_or_default(), targets_secrets)),
+                "patch" | "jsonop" => {
+                    let patch = value.as_str().unwrap_or_default();
+                    self.literals.extend(values_in_patch(patch, targets_secrets));
+                    self.patches.push(patch.to_owned());
+                }
                 "literals" if secret => {
                     let literals = each(value).into_iter().filter_map(|literal| literal.as_str());
                     let values = literals.map(|literal| {

@@ -34,6 +34,7 @@ pub struct Kustomization<'a> {
     /// Replaces the `namespace` of the outermost kustomization.
     namespace: Option<String>,
     budget: Budget,
+    warnings: Vec<Problem>,
 }
 
 impl<'a> Kustomization<'a> {
@@ -84,6 +85,7 @@ impl<'a> Kustomization<'a> {
             reaches_sideways: false,
             keeps_origins: false,
             budget: Budget::default(),
+            warnings: Vec::new(),
         }
     }
 
@@ -138,6 +140,9 @@ impl<'a> Kustomization<'a> {
         locate: &dyn Fn(&str) -> Origin,
     ) -> Result<(), Problem> {
         self.staged.secrets.extend(scan.literals.into_iter().map(String::into_bytes));
+        for patch in &scan.patches {
+            read::refuse_merged(patch, &locate(patch.lines().next().unwrap_or_default()))?;
+        }
         for (role, reference) in scan.references {
             let (key, path) = match (role, reference.split_once('=')) {
                 (Role::Keyed { .. }, Some((key, path))) => (format!("{key}="), path),
@@ -176,6 +181,7 @@ impl<'a> Kustomization<'a> {
             ))));
         }
         if kustomization::is_inline(role, reference) {
+            read::refuse_merged(reference, at)?;
             self.note_patch(reference);
             return self.stage_generated(role, reference.as_bytes(), directory, depth, at);
         }
@@ -282,6 +288,8 @@ impl<'a> Kustomization<'a> {
         let origin = self.staged.snapshot.origin(path);
         let text = env_file::read(bytes, secret)
             .map_err(|(line, fault)| Problem::of(&fault).at(origin.at(line)))?;
+        let doubt = env_file::first_doubt(&text);
+        self.warnings.extend(doubt.map(|(line, doubt)| Problem::of(&doubt).at(origin.at(line))));
         if secret {
             let values = text.lines().filter_map(|line| line.split_once('='));
             self.staged.secrets.extend(values.map(|(_, value)| value.into()));
@@ -320,7 +328,7 @@ impl<'a> Kustomization<'a> {
         findings: &mut Findings,
     ) -> Result<Vec<Manifest>, Problem> {
         let (output, warnings) = self.build(&self.staged.directory)?;
-        findings.warnings.extend(warnings);
+        findings.warnings.extend(self.warnings.iter().cloned().chain(warnings));
         let mut manifests =
             read::file(&format!("{} (rendered)", self.staged.file), &output, budget, findings);
         for manifest in &mut manifests {

@@ -251,6 +251,13 @@ fn bad_input_is_named_and_no_secret_is_repeated() {
         ),
         (vec![("kustomization.yaml", "resource: [a]")], "unknown field"),
         (
+            vec![(
+                "kustomization.yaml",
+                "patches:\n- patch: |\n    kind: A\n    metadata: {}\n    kind: B",
+            )],
+            "kustomization.yaml:3: `kind` is repeated",
+        ),
+        (
             vec![("kustomization.yaml", "resources: [a]\nresources: [b]")],
             "kustomization.yaml:2: this key repeats an earlier one",
         ),
@@ -284,4 +291,15 @@ fn kubectl_stands_in_for_kustomize_and_a_missing_program_is_named() {
         .says("install it from");
     symlink(find(Program::Kubectl).unwrap(), programs.join("kubectl")).unwrap();
     render().succeeds().says("name: p-map");
+}
+
+#[test]
+fn an_env_file_is_read_in_any_encoding_and_kept_quotes_are_warned_of() {
+    let repository =
+        with(&[("kustomization.yaml", "configMapGenerator: [{name: a, envs: [a.env]}]")]);
+    let utf16 = "\u{feff}A=é\r\nB=\"b\"\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    repository.write("a.env", utf16.collect::<Vec<_>>());
+    let output = render(&repository, &["."]);
+    output.succeeds().says("a.env:2: Kustomize keeps the quotes");
+    assert_eq!(output.json()["items"][0]["data"], serde_json::json!({"A": "é", "B": "\"b\""}));
 }

@@ -39,6 +39,37 @@ impl Remedy for Fault {
     }
 }
 
+/// What a shell would drop and Kustomize keeps. It may be meant, and Flux and Argo CD keep it too.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Doubt {
+    #[error("Kustomize keeps the quotes on this line as part of the value")]
+    Quotes,
+    #[error("Kustomize keeps the comment on this line as part of the value")]
+    Comment,
+    #[error("Kustomize keeps the spaces around the value on this line as part of it")]
+    Spaces,
+}
+
+impl Remedy for Doubt {
+    fn remedy(&self) -> Option<String> {
+        Some("unless that is meant, write only the value after the `=`".into())
+    }
+}
+
+pub fn first_doubt(text: &str) -> Option<(usize, Doubt)> {
+    text.lines().zip(1..).find_map(|(line, number)| {
+        let (_, value) = line.split_once('=').filter(|_| !line.trim_start().starts_with('#'))?;
+        let is_in = |quote| value.len() > 1 && value.starts_with(quote) && value.ends_with(quote);
+        let doubt = match () {
+            () if is_in('"') || is_in('\'') => Doubt::Quotes,
+            () if value.contains(" # ") => Doubt::Comment,
+            () if value != value.trim() => Doubt::Spaces,
+            () => return None,
+        };
+        Some((number, doubt))
+    })
+}
+
 /// The text of the file, or the line of its first fault.
 pub fn read(bytes: &[u8], is_secret: bool) -> Result<Cow<'_, str>, (usize, Fault)> {
     let text = read::decode(bytes).map_err(|line| (line, Fault::Encoding))?;
@@ -78,6 +109,18 @@ pub fn read(bytes: &[u8], is_secret: bool) -> Result<Cow<'_, str>, (usize, Fault
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn what_a_shell_would_drop_is_a_doubt() {
+        for (text, expected) in [
+            ("# a = 'b' \nA=b#c\r\nB=\"", None),
+            ("A=1\nB=\"b\"", Some((2, Doubt::Quotes))),
+            ("A=1 # one", Some((1, Doubt::Comment))),
+            ("A=1 ", Some((1, Doubt::Spaces))),
+        ] {
+            assert_eq!(first_doubt(text), expected, "{text}");
+        }
+    }
 
     #[test]
     fn a_line_that_kustomize_would_misread_is_a_fault() {

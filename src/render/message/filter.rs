@@ -32,6 +32,7 @@ const BEFORE_NAMES: &[&str] = &[
     "interface {}.",
     "can't evaluate field ",
     "missing property ",
+    "illegally repeats the key `",
     "forbidden: User ",
     "get resource ",
     "list resource ",
@@ -152,7 +153,9 @@ impl Message<'_> {
     fn mark_by_context(&mut self) {
         let text = self.text;
         let after = |leads: &'static [&str]| {
-            leads.iter().flat_map(move |lead| occurrences(text, lead).map(|range| range.end))
+            leads
+                .iter()
+                .flat_map(move |lead| text.match_indices(lead).map(|(at, _)| at + lead.len()))
         };
         for start in after(BEFORE_NUMBERS) {
             let number = text[start..].split(|c: char| !c.is_alphanumeric()).next();
@@ -196,7 +199,7 @@ impl Message<'_> {
     fn withhold_chunk(&mut self, chunk: Range<usize>) {
         let text = &self.text[chunk.clone()];
         let text = text.strip_suffix([':', ',', ';']).filter(|it| !it.is_empty()).unwrap_or(text);
-        let is_quoted = ['"', '\'']
+        let is_quoted = ['"', '\'', '`']
             .into_iter()
             .any(|quote| text.len() > 2 && text.starts_with(quote) && text.ends_with(quote));
         let margin = usize::from(is_quoted);

@@ -57,6 +57,7 @@ fn add_action(tokens: &[Token<'_>], can_fail: bool, inputs: &mut Inputs) {
                     inputs.add_words(name);
                 }
             }
+            Token::Name(width) if width.len() <= 2 => inputs.add_words(width),
             Token::Literal(name) if is_among(previous, TAKE_NAMES) => inputs.add_words(name),
             Token::Literal(text) => {
                 let is_message = is_among(previous, TAKE_MESSAGES)
