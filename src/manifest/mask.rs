@@ -46,8 +46,10 @@ impl Mask {
 
     pub fn of_values(secrets: impl Iterator<Item = Vec<u8>>) -> Self {
         // Both sides of a diff bring mostly the same values.
-        let distinct: HashSet<Vec<u8>> = secrets.collect();
-        Self { values: distinct.into_iter().collect(), ..Self::default() }
+        let mut values: Vec<_> = secrets.collect();
+        values.sort_unstable();
+        values.dedup();
+        Self { values, ..Self::default() }
     }
 
     /// The server's refusal of a request about an object. For a Secret, none of its text is shown.

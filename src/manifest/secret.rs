@@ -122,6 +122,9 @@ fn collect(value: &Value, is_encoded: bool, values: &mut Vec<Vec<u8>>) {
                 collect(item, is_encoded, values);
             }
         }
+        Value::String(text) if is_encoded && is_binary_file(text) => {
+            values.push(text.clone().into())
+        }
         Value::String(text) => {
             let decoded = is_encoded.then(|| base64::decode(text)).flatten();
             // Plain text that was left in `data` may happen to be valid base64.
@@ -133,6 +136,12 @@ fn collect(value: &Value, is_encoded: bool, values: &mut Vec<Vec<u8>>) {
         Value::Number(number) => values.push(number.to_string().into()),
         Value::Bool(_) | Value::Null => {}
     }
+}
+
+/// Such as a keystore. Text can repeat it only in base64, so decoding it would be wasted.
+fn is_binary_file(encoded: &str) -> bool {
+    let start = encoded.get(..256).filter(|_| encoded.len() > 16 << 10).and_then(base64::decode);
+    start.is_some_and(|bytes| bytes.iter().any(|byte| (..b'\t').contains(byte)))
 }
 
 #[cfg(test)]
