@@ -8,7 +8,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::{Manifest, ObjectId, secret};
+pub use super::secret::values_in;
+use super::{Manifest, ObjectId};
 use crate::cluster::ApiError;
 use index::Index;
 
@@ -34,7 +35,7 @@ impl Mask {
     pub fn of<'a>(manifests: impl IntoIterator<Item = &'a Manifest>) -> Self {
         let mut holders = HashSet::new();
         let values = manifests.into_iter().flat_map(|manifest| {
-            let values = secret::values_in(&manifest.body);
+            let values = values_in(&manifest.body);
             if !values.is_empty() && !manifest.id.kind.is("Secret") {
                 holders.insert(manifest.id.clone());
             }

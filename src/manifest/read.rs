@@ -283,7 +283,7 @@ fn identify(value: &Value) -> Result<super::ObjectId, Fault> {
     let bad_name = matches!(name, "." | "..")
         || name.contains(|c: char| c.is_control() || matches!(c, '/' | '%'))
         // A value on the next line, or after a lost comma, becomes part of the name.
-        || (secret::resembles(value) && !secret::is_valid_key(name));
+        || (name.contains([' ', ':', '=']) && secret::resembles(value));
     let malformed = [
         ("apiVersion", !api_version.splitn(2, '/').all(is_word)),
         ("kind", !is_word(kind)),

@@ -37,7 +37,11 @@ pub fn resembles(value: &Value) -> bool {
 }
 
 fn is_near(written: &str, meant: &str) -> bool {
+    // Every key of every object comes here, and one slip leaves the first or the last letter.
+    let is_same = |a: Option<u8>, b| a.map(|a| a.to_ascii_lowercase()) == b;
     written.len().abs_diff(meant.len()) <= 1
+        && (is_same(written.bytes().next(), meant.bytes().next())
+            || is_same(written.bytes().last(), meant.bytes().last()))
         && strsim::osa_distance(&written.to_lowercase(), meant) <= 1
 }
 
@@ -73,12 +77,18 @@ pub fn is_safe_key(key: &str, value: &Value) -> bool {
     is_valid_name(key) && (!is_blank || is_field_name(key))
 }
 
-/// The values of every Secret in an object, which may be that Secret itself.
+/// The values of every Secret in an object, which may be that Secret itself. A fragment that has
+/// `data` and names no kind counts as one.
 pub fn values_in(object: &Value) -> Vec<Vec<u8>> {
     let mut values = Vec::new();
-    // A schema describes fields such as `stringData`, and holds no values.
-    if object["kind"] != "CustomResourceDefinition" {
-        search(object, &mut values);
+    match object.text("kind") {
+        // A schema describes fields such as `stringData`, and holds no values.
+        Some("CustomResourceDefinition") => {}
+        Some(_) => search(object, &mut values),
+        None => {
+            collect(&object["data"], true, &mut values);
+            search(object, &mut values);
+        }
     }
     values
 }

@@ -69,12 +69,13 @@ pub fn find(text: &str, document: &Document) -> Option<(usize, Merge)> {
 }
 
 /// Some published charts write `apiVersion` or `kind` twice, and their users cannot mend that.
-/// A second object would have repeated all three keys, or changed one of them.
+/// A second object would have repeated all three keys, or changed one of them. Helm's output is
+/// known by the heading that it gives each document.
 fn is_harmless(text: &str, repeats: &[&RepeatedKey]) -> bool {
     let is_repeated = |key| repeats.iter().any(|repeat| repeat.of_object.as_deref() == Some(key));
     repeats.iter().all(|repeat| repeat.is_same)
         && !IDENTITY.into_iter().all(is_repeated)
-        && text.starts_with("---\n# Source: ")
+        && text.lines().any(|line| line.starts_with("# Source: "))
 }
 
 /// How many lines into `block` an object follows text that has nothing to do with manifests.

@@ -13,8 +13,8 @@ use super::kustomization::{self, Role, Scan};
 use super::program::Program;
 use super::{RenderError, Staged, Terms};
 use crate::json::Fields;
-use crate::manifest::mask::MASK;
-use crate::manifest::{Budget, Manifest, emit, read, secret};
+use crate::manifest::mask::{self, MASK};
+use crate::manifest::{Budget, Manifest, emit, read};
 use crate::problem::{Findings, Origin, Problem};
 use crate::source::{Entry, Snapshot, TreeError, TreePath};
 
@@ -306,7 +306,7 @@ impl<'a> Kustomization<'a> {
         for document in documents {
             let text = |path| document.value.text(path).unwrap_or_default().to_owned();
             objects.push((text("kind"), text("metadata.name"), document.line));
-            self.staged.secrets.extend(secret::values_in(&document.value));
+            self.staged.secrets.extend(mask::values_in(&document.value));
         }
         Ok(read::decode(bytes).unwrap_or_default().into_owned().into_bytes())
     }
