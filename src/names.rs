@@ -39,6 +39,8 @@ pub const UPDATE: &str = "toposync.dev/update";
 pub const REPLACE: &str = "toposync.dev/replace";
 /// On a Secret: the keys whose values a chart generated, and that no render can give again.
 pub const GENERATED_KEYS: &str = "toposync.dev/generated-keys";
+/// On a Secret: the entries of `helm.rotate` that it has been rotated for.
+pub const ROTATED: &str = "toposync.dev/rotated";
 /// `true` lets an object past the delete guard.
 pub const ALLOW_DELETE: &str = "toposync.dev/allow-delete";
 /// The name under which the delete guard refuses.

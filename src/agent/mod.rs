@@ -31,6 +31,7 @@ pub use orders::{Credentials, Orders, Policy, Recipe};
 use crate::cluster::{Cluster, Lock, Resource, Seat};
 use crate::live::Digest;
 use crate::problem::Problem;
+use crate::render::supervision::Pool;
 use crate::source::Access;
 use crate::text::one_line;
 use health::Health;
@@ -54,6 +55,8 @@ pub struct Config {
     /// For a source that is a directory.
     pub prune_delay: Duration,
     pub render_timeout: Duration,
+    /// In bytes, for all renderers together.
+    pub render_memory: u64,
     pub listen: Option<SocketAddr>,
     pub webhook_secret: Option<String>,
 }
@@ -69,6 +72,7 @@ struct Agent {
     cluster: Cluster,
     metrics: Metrics,
     health: Health,
+    renders: Arc<Pool>,
     /// The path of each repository that was pushed to, or its URL where a poll has seen that.
     pushes: broadcast::Sender<String>,
 }
@@ -94,6 +98,7 @@ pub async fn run(config: Config, cluster: Cluster, stop: CancellationToken) -> R
         scope.check(&cluster).await?;
     }
     let agent = Arc::new(Agent {
+        renders: Pool::new(config.render_memory),
         config,
         cluster,
         metrics: Metrics::default(),

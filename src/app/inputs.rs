@@ -84,8 +84,11 @@ pub fn survey(
         findings.errors.extend(inputs.values.unused(routes, options.trust));
     }
     let release = |(_, route): &(Chart<'_>, &TreePath)| {
-        let release = inputs.values.release(route, options, None);
-        format!("{:?}", (release.name, release.values, inputs.values.names(route)))
+        let release = inputs.values.release(route, options);
+        format!(
+            "{:?}",
+            (release.name, release.values, release.rotations, inputs.values.names(route))
+        )
     };
     let facts = serde_json::json!((
         trace,

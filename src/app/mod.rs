@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -30,7 +31,7 @@ use crate::manifest::hook::{Hook, Occasion, Stage};
 use crate::manifest::{Manifest, ObjectId, Pattern, defects, normalize};
 use crate::names::AppName;
 use crate::problem::{Findings, Problem};
-use crate::render::helm::Capabilities;
+use crate::render::helm::{FindTarget, Releases};
 use crate::render::unstable::Instability;
 use crate::rules::{PackText, Rules};
 use crate::source::{Snapshot, TreePath};
@@ -51,9 +52,12 @@ pub struct LoadOptions<'a> {
     pub helm: HelmFlags,
     pub render_timeout: Duration,
     pub trust: Trust,
-    /// Called only if there is a chart. `None` for a command that has no cluster.
-    pub capabilities: &'a dyn Fn() -> Result<Option<Capabilities>, Problem>,
+    /// Asked only if there is a chart. `&|| Ok(None)` for a command that has no cluster.
+    pub capabilities: &'a dyn FindTarget,
 }
+
+/// Loads the same state of the source once more.
+pub type Reload = Arc<dyn Fn() -> BoxFuture<'static, Result<App, Vec<Problem>>> + Send + Sync>;
 
 /// What a load changes or leaves out, for a tool that runs hooks in its own way.
 #[derive(Default)]
@@ -87,6 +91,11 @@ pub struct App {
     pub doubt: Option<String>,
     /// JSON pointers to the fields on which two renders of the same chart disagree.
     pub unstable: BTreeMap<ObjectId, Vec<String>>,
+    /// For those of them that have fixed text too, a digest of that text.
+    pub fixed_text: BTreeMap<(ObjectId, String), Digest>,
+    pub releases: Releases,
+    /// For when the cluster has changed under the render of a chart.
+    pub reload: Option<Reload>,
     pub own_rules: OwnRules,
     /// Objects that a controller is meant to change after they are applied.
     pub ignore_drift: Vec<Pattern>,
@@ -131,7 +140,7 @@ impl App {
             let later = objects::read(snapshot, start, settings, options, &mut findings);
             objects.overlay(later, &options.namespace);
         }
-        let objects::Objects { mut manifests, provenance, has_charts, capabilities, unstable } =
+        let objects::Objects { mut manifests, provenance, has_charts, failing_api, releases, unstable } =
             objects;
         let catalog = Catalog::offline(rules.scopes(), &manifests);
         // A delete hook may share its name with another object, so duplicates are looked for afterwards.
@@ -142,19 +151,25 @@ impl App {
         let unplaced = |manifest: &Manifest| {
             manifest.id.namespace.is_some() && manifest.body.text("metadata.namespace").is_none()
         };
-        let unstable = unstable.into_iter().map(|Instability { id, pointers, .. }| {
-            (catalog.id(&id.kind, id.namespace().or(Some(&options.namespace)), &id.name), pointers)
-        });
+        let mut pointers_by_id = BTreeMap::new();
+        let mut fixed_text = BTreeMap::new();
+        for Instability { id, pointers, fixed, .. } in unstable {
+            let id = catalog.id(&id.kind, id.namespace().or(Some(&options.namespace)), &id.name);
+            fixed_text
+                .extend(fixed.into_iter().map(|(pointer, text)| ((id.clone(), pointer), text)));
+            pointers_by_id.insert(id, pointers);
+        }
 
         let mut app = Self {
-            unstable: unstable.collect(),
+            unstable: pointers_by_id,
+            fixed_text,
+            releases,
             location: snapshot.location.clone(),
             revision: snapshot.revision.clone(),
             namespace: options.namespace.clone(),
             namespace_is_implied: options.namespace_is_implied,
             uses_default_namespace: has_charts || manifests.iter().any(unplaced),
-            doubt: capabilities
-                .and_then(|capabilities| capabilities.failing)
+            doubt: failing_api
                 .map(|api| format!("the API {api} does not answer, and a chart may depend on it")),
             ignore_drift: settings.ignore_drift.clone(),
             provenance,
@@ -258,6 +273,11 @@ impl App {
         self.ignore_drift.iter().any(|pattern| pattern.matches(id))
     }
 
+    /// Its objects, and the Secrets that its charts looked up.
+    pub fn with_looked_up_secrets(&self) -> impl Iterator<Item = &Manifest> {
+        self.manifests.iter().chain(&self.releases.secrets)
+    }
+
     /// Changes with anything that a sync acts on, and not with the commit.
     pub fn content(&self) -> Digest {
         let objects = self.manifests.iter().map(|manifest| {
@@ -273,7 +293,11 @@ impl App {
             &self.own_rules,
             ignored,
         );
-        Digest::of(serde_json::json!((objects.collect::<Vec<_>>(), rest)).to_string())
+        let mut content = serde_json::json!((objects.collect::<Vec<_>>(), rest)).to_string();
+        for (name, release) in &self.releases.records {
+            content += &format!(" {name} {} {}", release.revision, release.inputs);
+        }
+        Digest::of(content)
     }
 
     /// `occasion` says which hooks count. Without one, all that a sync may run do.

@@ -8,7 +8,7 @@ use super::settings::Settings;
 use super::{LoadOptions, files};
 use crate::manifest::{Budget, Manifest, read};
 use crate::problem::{Findings, Origin, Problem};
-use crate::render::helm::Capabilities;
+use crate::render::helm::{Releases, Target};
 use crate::render::kustomize::Kustomization;
 use crate::render::unstable::Instability;
 use crate::source::{Snapshot, TreeError, TreePath};
@@ -18,8 +18,9 @@ pub struct Objects {
     pub manifests: Vec<Manifest>,
     pub provenance: Provenance,
     pub has_charts: bool,
-    /// What the charts were told about the cluster.
-    pub capabilities: Option<Capabilities>,
+    /// An API that did not answer when the charts were rendered.
+    pub failing_api: Option<String>,
+    pub releases: Releases,
     pub unstable: Vec<Instability>,
 }
 
@@ -34,7 +35,8 @@ impl Objects {
         self.manifests.extend(later.manifests);
         self.provenance.extend(later.provenance);
         self.has_charts |= later.has_charts;
-        self.capabilities = self.capabilities.take().or(later.capabilities);
+        self.failing_api = self.failing_api.take().or(later.failing_api);
+        self.releases.absorb(later.releases);
         self.unstable.extend(later.unstable);
     }
 }
@@ -105,16 +107,20 @@ pub fn read(
             .errors
             .extend(values.unused(charts.iter().map(|(_, route)| *route), options.trust));
     }
-    if objects.has_charts {
-        let Some(capabilities) = findings.keep((options.capabilities)()) else { return objects };
-        objects.capabilities = capabilities;
+    if !objects.has_charts {
+        return objects;
     }
+    let Some(target) = findings.keep(options.capabilities.find(options.app.as_ref())) else {
+        return objects;
+    };
+    objects.failing_api = match &target {
+        Target::Offline(capabilities) => capabilities.as_ref().and_then(|it| it.failing.clone()),
+        Target::Cluster(destination) => destination.apis.failing.clone(),
+    };
     for (chart, route) in &mut charts {
-        let rendered = chart.render(
-            &values.release(route, options, objects.capabilities.as_ref()),
-            &mut budget,
-            findings,
-        );
+        let release = values.release(route, options);
+        let rendered =
+            chart.render(&release, &target, &mut objects.releases, &mut budget, findings);
         objects.manifests.extend(findings.keep(rendered).into_iter().flatten());
         objects.unstable.append(&mut chart.unstable);
     }
@@ -125,6 +131,10 @@ pub fn read(
         values: &values.files,
     };
     objects.provenance = Provenance::of(snapshot, start, read, &objects.manifests);
+    if matches!(target, Target::Cluster(_)) && findings.errors.is_empty() {
+        let checks = values.rotations.iter().map(|rotation| rotation.check(&objects.manifests));
+        findings.errors.extend(checks.filter_map(Result::err));
+    }
     objects
 }
 

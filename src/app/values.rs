@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{LoadOptions, Trust};
 use crate::problem::{Findings, Origin, Problem};
-use crate::render::helm::{Capabilities, Release, Values};
+use crate::render::helm::{Release, Rotation, Values};
 use crate::source::{Snapshot, TreeError, TreePath};
 
 /// `helm` in the settings.
@@ -22,6 +22,8 @@ pub struct HelmSettings {
     pub parameters: Vec<Parameter>,
     /// For single charts below the app's directory, by their path from there.
     pub charts: BTreeMap<String, ChartSettings>,
+    /// A Secret's name or `NAME/KEY`, and any value. Each new value rotates it once.
+    pub rotate: BTreeMap<String, Value>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -67,6 +69,7 @@ pub struct HelmFlags {
     /// Values as YAML, which rank right after the files.
     pub values_text: Option<String>,
     pub set: Vec<String>,
+    pub rotate: Vec<Rotation>,
 }
 
 #[derive(Default)]
@@ -81,6 +84,7 @@ pub struct HelmValues {
     flags: Layer,
     /// The values files in the snapshot.
     pub files: Vec<TreePath>,
+    pub rotations: Vec<Rotation>,
 }
 
 impl HelmValues {
@@ -140,7 +144,21 @@ impl HelmValues {
             }))
             .chain(flags.set.iter().cloned().map(Values::Set))
             .collect();
-        Self { shared, by_chart, flags: Layer { release: flags.release.clone(), values }, files }
+        let mut rotations = flags.rotate.clone();
+        for (name, token) in &settings.rotate {
+            match name.parse::<Rotation>() {
+                Ok(mut rotation) => {
+                    rotation.token =
+                        Some(token.as_str().map_or_else(|| token.to_string(), Into::into));
+                    rotations.push(rotation);
+                }
+                Err(error) => {
+                    findings.errors.push(Problem::new(format!("`helm.rotate`: `{name}`: {error}")))
+                }
+            }
+        }
+        let flags = Layer { release: flags.release.clone(), values };
+        Self { shared, by_chart, flags, files, rotations }
     }
 
     /// Whether the settings have an entry for the chart at the end of `route`.
@@ -164,6 +182,9 @@ impl HelmValues {
         if charts.is_empty() && !(self.shared.values.is_empty() && self.flags.values.is_empty()) {
             problems.push(Problem::new("Helm values are given, and the app has no chart"));
         }
+        if charts.is_empty() && !self.rotations.is_empty() {
+            problems.push(Problem::new("a Secret is to be rotated, and the app has no chart"));
+        }
         let remedy = match trust {
             Trust::Own => "check --path, and `helm` in .toposync.yaml",
             Trust::Confined => "check the source's path, and `helm` in .toposync.yaml",
@@ -172,12 +193,7 @@ impl HelmValues {
     }
 
     /// `route` is the way to the chart from the app's directory.
-    pub fn release<'a>(
-        &'a self,
-        route: &'a TreePath,
-        options: &'a LoadOptions<'_>,
-        capabilities: Option<&'a Capabilities>,
-    ) -> Release<'a> {
+    pub fn release<'a>(&'a self, route: &'a TreePath, options: &'a LoadOptions<'_>) -> Release<'a> {
         let layers = [Some(&self.shared), self.by_chart.get(route.as_str()), Some(&self.flags)];
         let usual = if route.as_str().is_empty() {
             options.app.as_ref().map(|app| app.as_str())
@@ -193,7 +209,7 @@ impl HelmValues {
                 .or(usual),
             namespace: &options.namespace,
             values: layers.into_iter().flatten().flat_map(|layer| &layer.values).collect(),
-            capabilities,
+            rotations: &self.rotations,
         }
     }
 }

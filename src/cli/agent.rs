@@ -62,6 +62,9 @@ pub struct Args {
     /// How long an object has to stay away from a directory source before it is pruned
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = options::period)]
     prune_delay: Duration,
+    /// How many MiB of memory all runs of kustomize and helm may take together
+    #[arg(long, value_name = "MIB", default_value_t = 640, value_parser = clap::value_parser!(u32).range(1..))]
+    render_memory: u32,
     /// Serve health, metrics and push webhooks on this address, such as 0.0.0.0:8080
     #[arg(long, value_name = "ADDR", value_parser = options::listen_address)]
     listen: Option<SocketAddr>,
@@ -114,6 +117,7 @@ pub fn run(args: &Args) -> Result<Exit, Halt> {
         readiness_grace: args.readiness_grace,
         prune_delay: args.prune_delay,
         render_timeout: args.app.render_timeout,
+        render_memory: u64::from(args.render_memory) << 20,
         listen: args.listen,
         // One that was read from a file often ends in a line break.
         webhook_secret: Some(secret.trim().to_owned()).filter(|secret| !secret.is_empty()),

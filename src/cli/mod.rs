@@ -77,6 +77,13 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode
             return if error.use_stderr() { Exit::BadInput } else { Exit::Done }.into();
         }
     };
+    if matches!(
+        cli.command,
+        Command::Plan(_) | Command::Render(_) | Command::Diff(_) | Command::Sync(_)
+    ) && let Err(problem) = process::clean_up_on_signal()
+    {
+        return exit::report(problem.into()).into();
+    }
     let result = match cli.command {
         Command::Plan(args) => plan::run(&args),
         Command::Render(args) => render::run(&args),

@@ -12,11 +12,14 @@ use crate::inventory::Home;
 use crate::names::{self, AppName};
 use crate::plan::removal::consent::{Consent, Guard};
 use crate::problem::Problem;
-use crate::render::helm::Capabilities;
+use crate::render::helm::{self, Connection, FindTarget};
 use crate::source::{Access, Snapshot, Source, TreePath};
 use crate::text::without_credentials;
 
-#[derive(clap::Args)]
+pub const STATE_NAMESPACE: &str = "toposync-system";
+pub const STATE_NAMESPACE_VARIABLE: &str = "TOPOSYNC_STATE_NAMESPACE";
+
+#[derive(Clone, clap::Args)]
 pub struct SourceArgs {
     /// A directory, a file, or a Git URL
     #[arg(value_name = "SOURCE", help_heading = None)]
@@ -26,7 +29,7 @@ pub struct SourceArgs {
 }
 
 /// How an app is read from a source.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Source")]
 pub struct AppArgs {
     /// The branch, tag or commit to read [default: a URL's default branch; a directory as it is]
@@ -53,6 +56,18 @@ pub struct AppArgs {
     /// Set values, as with helm --set
     #[arg(long, value_name = "KEY=VALUE", help_heading = "Helm")]
     set: Vec<String>,
+    /// Only `sync` has a flag for it.
+    #[arg(skip)]
+    pub rotate: Vec<helm::Rotation>,
+}
+
+/// Renders charts for a cluster. One from a confined source may be a stranger's, and looks nothing up.
+struct InCluster<'a>(&'a dyn Fn() -> Result<Connection, Problem>, Trust);
+
+impl FindTarget for InCluster<'_> {
+    fn find(&self, app: Option<&AppName>) -> Result<helm::Target, Problem> {
+        Connection { allows_lookups: self.1 == Trust::Own, ..self.0()? }.into_target(app)
+    }
 }
 
 #[derive(clap::Args)]
@@ -74,9 +89,9 @@ pub struct StateArgs {
         long = "state-namespace",
         id = "state-namespace",
         value_name = "NAMESPACE",
-        env = "TOPOSYNC_STATE_NAMESPACE"
+        env = STATE_NAMESPACE_VARIABLE
     )]
-    #[arg(default_value = "toposync-system", value_parser = names::dns_label)]
+    #[arg(default_value = STATE_NAMESPACE, value_parser = names::dns_label)]
     pub namespace: String,
     #[command(flatten)]
     pub cluster: ClusterArgs,
@@ -172,19 +187,31 @@ impl AppArgs {
             release: self.release.clone(),
             values_files: self.values.clone(),
             set: self.set.clone(),
+            rotate: self.rotate.clone(),
             ..HelmFlags::default()
         }
     }
 
     /// Loads the app, and returns the settings with the flags applied. The kubeconfig is read for
-    /// its namespace. Only `capabilities` may call a cluster.
+    /// its namespace. `connect` is called only if there is a chart.
     pub fn load(
         &self,
         snapshot: &Snapshot,
         start: &TreePath,
         trust: Trust,
         target: &Target,
-        capabilities: &dyn Fn() -> Result<Option<Capabilities>, Problem>,
+        connect: &dyn Fn() -> Result<Connection, Problem>,
+    ) -> Result<(App, Settings), Halt> {
+        self.load_for(snapshot, start, trust, target, &InCluster(connect, trust))
+    }
+
+    fn load_for(
+        &self,
+        snapshot: &Snapshot,
+        start: &TreePath,
+        trust: Trust,
+        target: &Target,
+        capabilities: &dyn FindTarget,
     ) -> Result<(App, Settings), Halt> {
         let mut settings = Settings::read(snapshot, start)?;
         settings.app = self.app.clone().or(settings.app);
@@ -223,18 +250,16 @@ impl SourceArgs {
 
     /// For a command that has no cluster.
     pub fn load(&self, target: &Target) -> Result<(App, Settings), Halt> {
-        self.load_as(Trust::Own, target, &|| Ok(None))
+        let (snapshot, start) = self.open(Trust::Own)?;
+        self.app.load_for(&snapshot, &start, Trust::Own, target, &|| Ok(None))
     }
 
-    /// See [`AppArgs::load`].
-    pub fn load_as(
-        &self,
-        trust: Trust,
-        target: &Target,
-        capabilities: &dyn Fn() -> Result<Option<Capabilities>, Problem>,
-    ) -> Result<(App, Settings), Halt> {
-        let (snapshot, start) = self.open(trust)?;
-        self.app.load(&snapshot, &start, trust, target, capabilities)
+    /// The same source at the commit that a load found, if it is a repository.
+    pub fn at_revision(mut self, revision: Option<String>) -> Self {
+        if self.source().is_git() {
+            self.app.reference = revision.or(self.app.reference);
+        }
+        self
     }
 
     pub fn open(&self, trust: Trust) -> Result<(Snapshot, TreePath), Problem> {

@@ -1,5 +1,7 @@
 //! The runtimes of the process, and its signals.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -8,6 +10,40 @@ use super::exit::Exit;
 use crate::engine::Halt;
 use crate::engine::event::Outcome;
 use crate::problem::Problem;
+use crate::render::cleanup;
+
+/// A run listens for signals, and ends by itself.
+static IS_GRACEFUL: AtomicBool = AtomicBool::new(false);
+
+/// For a command that renders. Until its run listens for signals, one ends the process as it
+/// would any other, once the renderers and their files are gone.
+pub fn clean_up_on_signal() -> Result<(), Problem> {
+    cleanup::resume();
+    IS_GRACEFUL.store(false, Ordering::SeqCst);
+    let cannot_start = |error| Problem::new(format!("cannot start: {error}"));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
+    let runtime = runtime.map_err(cannot_start)?;
+    let mut signals = runtime.block_on(async { Signals::listen() });
+    let wait = move || {
+        let signal = runtime.block_on(signals.next());
+        let _stopped = cleanup::stop_all();
+        if !IS_GRACEFUL.load(Ordering::SeqCst) {
+            die_of(signal);
+        }
+    };
+    std::thread::Builder::new().spawn(wait).map(drop).map_err(cannot_start)
+}
+
+#[allow(unsafe_code)]
+fn die_of(signal: SignalKind) -> ! {
+    // SAFETY: neither call is given memory.
+    unsafe {
+        libc::signal(signal.as_raw_value(), libc::SIG_DFL);
+        libc::raise(signal.as_raw_value());
+    }
+    // The first process of a container cannot die of its own signal.
+    std::process::exit(128 + signal.as_raw_value())
+}
 
 /// The run has the calling thread. One more serves its connections and renews its lock.
 pub fn runtime() -> Result<tokio::runtime::Runtime, Problem> {
@@ -21,6 +57,7 @@ pub fn until_signal(
     serve: impl AsyncFnOnce(CancellationToken) -> Result<(), Problem>,
 ) -> Result<Exit, Halt> {
     share_memory_among_threads();
+    cleanup::resume();
     let mut builder = tokio::runtime::Builder::new_multi_thread();
     // Each run and each fetch has a thread, also while it only waits.
     let runtime = builder.worker_threads(2).max_blocking_threads(8192).enable_all().build();
@@ -34,6 +71,7 @@ pub fn until_signal(
         });
         serve(stop).await
     });
+    drop(cleanup::stop_all());
     runtime.shutdown_background();
     Ok(result.map(|()| Exit::Done)?)
 }
@@ -59,7 +97,7 @@ pub fn ask(question: &str) -> Result<Option<String>, Problem> {
         let read = || std::io::stdin().lines().next()?.ok();
         tokio::select! {
             line = tokio::task::spawn_blocking(read) => line.ok().flatten(),
-            () = signals.next() => None,
+            _ = signals.next() => None,
         }
     });
     runtime.shutdown_background();
@@ -69,10 +107,12 @@ pub fn ask(question: &str) -> Result<Option<String>, Problem> {
 /// The first signal stops the run in good order. The second ends the process, which is safe too.
 pub fn interrupt_on_signal() -> watch::Receiver<bool> {
     let ((sender, receiver), mut signals) = (watch::channel(false), Signals::listen());
+    IS_GRACEFUL.store(true, Ordering::SeqCst);
     tokio::spawn(async move {
         signals.next().await;
         _ = sender.send(true);
         signals.next().await;
+        let _stopped = cleanup::stop_all();
         std::process::exit(Exit::from(Outcome::Interrupted) as i32);
     });
     receiver
@@ -86,11 +126,11 @@ impl Signals {
         Self(signal(SignalKind::interrupt()).ok().zip(signal(SignalKind::terminate()).ok()))
     }
 
-    async fn next(&mut self) {
+    async fn next(&mut self) -> SignalKind {
         let Some((interrupt, terminate)) = &mut self.0 else { return std::future::pending().await };
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            _ = interrupt.recv() => SignalKind::interrupt(),
+            _ = terminate.recv() => SignalKind::terminate(),
         }
     }
 }

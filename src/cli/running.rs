@@ -11,10 +11,10 @@ use super::options::{self, Format, StateArgs};
 use super::process::{interrupt_on_signal, runtime};
 use crate::cluster::{Cluster, Target};
 use crate::engine::event::{Event, Summary};
-use crate::engine::{self, Halt, Session};
+use crate::engine::{Halt, Session};
 use crate::names::{AppName, FORMAT_VERSION};
 use crate::problem::Problem;
-use crate::render::helm::Capabilities;
+use crate::render::helm::Connection;
 use crate::report::progress::Progress;
 use crate::report::summary;
 use crate::shared::locked;
@@ -37,10 +37,30 @@ pub struct RunArgs {
     pub state: StateArgs,
 }
 
-/// What a chart may ask about the cluster.
-pub fn capabilities(target: &Target) -> Result<Option<Capabilities>, Problem> {
-    runtime()?
-        .block_on(async { engine::capabilities(&Cluster::connect(target).await?).await.map(Some) })
+/// The cluster that a preview renders charts for, with the inventory in its usual namespace.
+pub fn capabilities(target: &Target) -> Result<Connection, Problem> {
+    let namespace = std::env::var(options::STATE_NAMESPACE_VARIABLE);
+    preview_connection(target, namespace.as_deref().unwrap_or(options::STATE_NAMESPACE))
+}
+
+/// The cluster that a preview renders charts for.
+pub fn preview_connection(target: &Target, state_namespace: &str) -> Result<Connection, Problem> {
+    Ok(Connection { is_preview: true, ..connection(target, state_namespace)? })
+}
+
+/// The cluster that a sync renders charts for.
+pub fn connection(target: &Target, state_namespace: &str) -> Result<Connection, Problem> {
+    let runtime = runtime()?;
+    let cluster = runtime.block_on(Cluster::connect(target))?;
+    Ok(Connection {
+        state: cluster.clone(),
+        cluster,
+        state_namespace: state_namespace.into(),
+        runtime: runtime.handle().clone(),
+        _own_runtime: Some(runtime),
+        allows_lookups: true,
+        is_preview: false,
+    })
 }
 
 impl RunArgs {

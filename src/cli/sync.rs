@@ -1,13 +1,20 @@
 //! `toposync sync`
 
+use std::sync::Arc;
+
+use futures::FutureExt;
+
 use super::exit::Exit;
 use super::options::{Invocation, SourceArgs};
 use super::running::{self, RunArgs};
-use crate::app::Trust;
+use crate::app::settings::Settings;
+use crate::app::{App, Trust};
+use crate::cluster::Target;
 use crate::engine::Halt;
 use crate::engine::{self, PruneDelay, SyncOptions};
 use crate::plan::removal::consent::Guard;
 use crate::problem::Problem;
+use crate::render::helm::Rotation;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,6 +42,9 @@ pub struct Args {
     /// Take over objects that another app, Argo CD, Flux or Helm manages
     #[arg(long)]
     adopt: bool,
+    /// Give a Secret, or one of its keys, new values in place of those that its chart generated
+    #[arg(long, value_name = "SECRET[/KEY]", help_heading = "Helm")]
+    rotate: Vec<Rotation>,
     #[command(flatten)]
     run: RunArgs,
     #[command(flatten)]
@@ -47,8 +57,15 @@ pub fn run(args: &Args, invocation: &Invocation) -> Result<Exit, Halt> {
 
 fn sync(args: &Args, invocation: &Invocation) -> Result<Exit, Halt> {
     let target = args.run.state.cluster.target();
-    let (mut app, settings) =
-        args.source.load_as(Trust::Own, &target, &|| running::capabilities(&target))?;
+    let state_namespace = args.run.state.namespace.clone();
+    let mut source = args.source.clone();
+    source.app.rotate.clone_from(&args.rotate);
+    let (mut app, settings) = load(&source, &target, &state_namespace)?;
+    let source = source.at_revision(app.revision.clone());
+    app.reload = Some(Arc::new(move || {
+        let loaded = tokio::task::block_in_place(|| load(&source, &target, &state_namespace));
+        std::future::ready(loaded.map(|(app, _)| app).map_err(|halt| halt.problems)).boxed()
+    }));
     let unnamed = || {
         Problem::new("the app has no name")
             .with_remedy("pass --app NAME, or set `app` in .toposync.yaml")
@@ -68,4 +85,14 @@ fn sync(args: &Args, invocation: &Invocation) -> Result<Exit, Halt> {
             false => engine::sync(session, &mut app, &options).await,
         })?;
     Ok(summary.outcome.into())
+}
+
+fn load(
+    source: &SourceArgs,
+    target: &Target,
+    state_namespace: &str,
+) -> Result<(App, Settings), Halt> {
+    let (snapshot, start) = source.open(Trust::Own)?;
+    let connect = || running::connection(target, state_namespace);
+    source.app.load(&snapshot, &start, Trust::Own, target, &connect)
 }

@@ -1,7 +1,7 @@
 //! Which kinds the server serves. Each group version is asked for on its own, so that a broken
 //! one affects only its own kinds.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -194,6 +194,15 @@ impl Discovery {
 
     pub async fn server_version(&self) -> Result<String, ApiError> {
         Ok(self.ask("/version".into()).await?.text("gitVersion").unwrap_or_default().to_owned())
+    }
+
+    /// Each path that was asked for, with `None` where the server gave no answer.
+    pub(super) fn into_answers(self) -> BTreeMap<String, Option<Arc<Value>>> {
+        let answer = |(path, answer): (&String, &Answer)| match answer.get()? {
+            Err(error) if error.code() == Some(404) => None,
+            result => Some((path.clone(), result.clone().ok())),
+        };
+        locked(&self.answers).iter().filter_map(answer).collect()
     }
 
     /// Makes the next look-up in a group ask the server again.

@@ -1,19 +1,23 @@
 //! The API server: discovery, reads, writes and watches.
 
 mod access;
+mod apis;
 mod client;
 mod connection;
 mod discovery;
 mod error;
+pub mod helm_storage;
 mod limiter;
 mod list;
 mod lock;
 mod objects;
+pub mod proxy;
 mod target;
 pub mod watch;
 
 use futures::{StreamExt, stream};
 
+pub use apis::Apis;
 pub use client::{Cluster, backoff};
 pub use discovery::{Discovery, Resource};
 pub use error::ApiError;

@@ -13,6 +13,7 @@ use crate::manifest::mask::Mask;
 use crate::manifest::{Manifest, ObjectId, normalize};
 use crate::plan::removal::Fate;
 use crate::problem::Problem;
+use crate::render::helm::SecretField;
 
 /// `live` has the whole of each object that changes or goes.
 pub fn preview(app: &App, forecast: Forecast, live: &[Manifest]) -> AppPreview {
@@ -26,6 +27,9 @@ pub fn preview(app: &App, forecast: Forecast, live: &[Manifest]) -> AppPreview {
         dangling.into_iter().map(|problem| RiskKind::Dangling.of(problem)).collect();
     risks.extend(graph.cycles.iter().map(|cycle| RiskKind::Cycle.of(cycle.clone())));
     risks.extend(unpruned.map(|problem| RiskKind::Unchecked.of(problem)));
+    risks.extend(
+        app.releases.unchecked.iter().map(|problem| RiskKind::Unchecked.of(problem.clone())),
+    );
     let edits = applies
         .into_iter()
         .filter_map(|foreseen| {
@@ -44,7 +48,7 @@ pub fn preview(app: &App, forecast: Forecast, live: &[Manifest]) -> AppPreview {
         manifests: &app.manifests,
         leaving: leaving.map(|id| (id.clone(), state(id))).collect(),
         lost_products: lost.map(|(id, _)| id.clone()).collect::<HashSet<_>>(),
-        mask: &Mask::of(app.manifests.iter().chain(live)),
+        mask: &Mask::of(app.with_looked_up_secrets().chain(live)),
         warnings: app.warnings.iter().chain(&graph.warnings).cloned().collect(),
         doubt: app.doubt.as_deref(),
         graph: &graph,
@@ -92,7 +96,7 @@ fn edit(app: &App, foreseen: Foreseen, mut before: Value, risks: &mut Vec<Risk>)
         Verdict::Refused { problem, .. } => risks.push(RiskKind::Refused.of(problem)),
     }
     // A new object reads better as it was written than with all its defaults.
-    let after = match stored.filter(|_| !before.is_null()) {
+    let mut after = match stored.filter(|_| !before.is_null()) {
         Some(stored) => view::plain(stored),
         None => {
             let written = view::plain(normalize::as_sent(manifest, &app.rules.ca_injectors));
@@ -104,6 +108,14 @@ fn edit(app: &App, foreseen: Foreseen, mut before: Value, risks: &mut Vec<Risk>)
         && before == after
         && note.is_none()
         && matches!(action, Action::Update | Action::Repair);
+    for field in app
+        .releases
+        .secret_fields
+        .iter()
+        .filter(|field| field.id.kind == manifest.id.kind && field.id.name == manifest.id.name)
+    {
+        hide(field, &mut before, &mut after);
+    }
     let (id, origin) = (manifest.id.clone(), manifest.origin.clone());
     (!is_idle).then_some(Edit {
         id,
@@ -116,4 +128,27 @@ fn edit(app: &App, foreseen: Foreseen, mut before: Value, risks: &mut Vec<Risk>)
         note,
         is_stopped,
     })
+}
+
+/// Hides what a field has from a Secret. Its old lines are hidden unless the new text has them too,
+/// since they may hold a value that the Secret no longer has.
+fn hide(field: &SecretField, before: &mut Value, after: &mut Value) {
+    let text = |body: &Value| {
+        field
+            .path
+            .get(body)
+            .map(|value| value.as_str().map_or_else(|| value.to_string(), Into::into))
+    };
+    let old = text(before);
+    let new = text(after);
+    for (body, own, other, age) in [(before, &old, &new, "old"), (after, &new, &old, "new")] {
+        let Some(own) = own else { continue };
+        let shared: Option<HashSet<&str>> = other.as_ref().map(|other| other.lines().collect());
+        let line = |line: &str| match field.plain_lines.contains(line) {
+            true => line.to_owned(),
+            false if shared.as_ref().is_none_or(|shared| shared.contains(line)) => "***".into(),
+            false => format!("*** ({age})"),
+        };
+        field.path.set(body, own.lines().map(line).collect::<Vec<_>>().join("\n").into());
+    }
 }

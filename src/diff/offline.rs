@@ -21,6 +21,7 @@ use crate::plan::removal::guards::{Guards, Scale};
 use crate::plan::removal::{Fate, Removal, Reservations, Situation, marks};
 use crate::plan::{prunes, update};
 use crate::problem::Problem;
+use crate::render::generated::checksums;
 use crate::text::some_of;
 
 pub struct Comparison<'a> {
@@ -91,9 +92,15 @@ impl Comparison<'_> {
         // A value that each render draws anew would be a change in every pull request.
         for pointer in side.unstable.get(&manifest.id).into_iter().flatten() {
             let folded = pointer.replacen("/stringData/", "/data/", 1);
-            body.pointer_mut(&folded)
-                .into_iter()
-                .for_each(|value| *value = "differs in each render".into());
+            let field = (manifest.id.clone(), pointer.clone());
+            let is_edited = self.base.fixed_text.get(&field) != self.head.fixed_text.get(&field);
+            let shown = match is_edited && std::ptr::eq(side, self.head) {
+                true => "differs in each render, and the text around its generated part changes",
+                false => "differs in each render",
+            };
+            if let Some(value) = body.pointer_mut(&folded) {
+                *value = shown.into();
+            }
         }
         body
     }
@@ -117,15 +124,22 @@ impl Comparison<'_> {
         })
     }
 
-    /// Workloads that no edit shows, and whose pod template each render draws anew.
+    /// Workloads that no edit shows, and whose generated checksum covers an object that changes.
     fn random_restarts(&self, edits: &[Edit]) -> Vec<Risk> {
+        let objects = &self.head.manifests;
+        let generated =
+            self.head.unstable.keys().filter_map(|id| manifest::position(objects, id)).collect();
+        let is_edited = |object: &Manifest| edits.iter().any(|edit| edit.id == object.id);
         let restarts = |manifest: &&Manifest| {
             let mut pointers = self.head.unstable.get(&manifest.id).into_iter().flatten();
-            pointers.any(|pointer| pointer.starts_with("/spec/template/"))
+            let covered = |index| checksums::covered(objects, index, &generated);
+            pointers.any(|pointer| pointer.starts_with("/spec/template/metadata/"))
                 && workload::keeps_running(manifest)
-                && edits.iter().all(|edit| edit.id != manifest.id)
+                && !is_edited(manifest)
+                && manifest::position(objects, &manifest.id)
+                    .is_some_and(|index| covered(index).into_iter().any(is_edited))
         };
-        let message = "its pods restart, since their template differs in each render";
+        let message = "its pods may restart, since its template has a generated checksum";
         let risk = |manifest| RiskKind::Restart.of(Problem::new(message).about(manifest));
         self.head.manifests.iter().filter(restarts).map(risk).collect()
     }

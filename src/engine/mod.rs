@@ -1,18 +1,19 @@
 //! Carries plans out against a cluster, and says what happens as events.
 
 mod apply;
-mod capabilities;
 mod controls;
 mod diagnose;
 pub mod event;
 pub mod forecast;
 pub mod foreign;
 mod handover;
+mod helm_adoption;
 pub mod object_status;
 mod observe;
 mod pass;
 mod prepare;
 mod prune;
+mod releases;
 mod removal;
 mod schedule;
 mod session;
@@ -25,7 +26,6 @@ mod tracker;
 mod waits;
 pub mod witness;
 
-pub use capabilities::capabilities;
 pub use controls::{forget, resume, suspend};
 pub use prune::PruneDelay;
 pub use session::{Halt, Session};

@@ -1,7 +1,7 @@
 //! Reads the inventory and the cluster, and makes the plan for a sync.
 
 use super::event::Outcome;
-use super::{Halt, Session, observe, prune, surroundings};
+use super::{Halt, Session, observe, prune, releases, surroundings};
 use crate::app::App;
 use crate::cluster::{ApiError, Discovery};
 use crate::graph::Phase;
@@ -33,7 +33,7 @@ pub async fn prepare(
 ) -> Result<Prepared, Halt> {
     let cluster = session.cluster();
     session.check_cluster().await?;
-    let store = Store::load(&session.home).await?;
+    let mut store = Store::load(&session.home).await?;
     let moved = |recorded: &&String| {
         app.namespace_is_implied
             && **recorded != app.namespace
@@ -114,6 +114,10 @@ pub async fn prepare(
             graph.warnings.extend(app.manifests.iter().filter(only_on_install).map(skipped));
         }
     }
+    releases::carry_over_round(app, &mut store.inventory, |app, inventory| {
+        let graph = app.graph(Phase::Create, Some(occasion)).ok()?;
+        Plan::new(app, graph, inventory, &observed, decider, occasion).round
+    });
     let plan = Plan::new(app, graph, &store.inventory, &observed, decider, occasion);
     Ok(Prepared { store, discovery, served, observed, plan, returned })
 }

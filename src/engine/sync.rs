@@ -12,7 +12,7 @@ use super::forecast::{self, Forecast};
 use super::pass::{Pass, Passed};
 use super::prepare::{Prepared, prepare};
 use super::witness::Sign;
-use super::{Halt, PruneDelay, Session, prune};
+use super::{Halt, PruneDelay, Session, helm_adoption, prune, releases};
 use crate::app::App;
 use crate::cluster::Lock;
 use crate::inventory::{AppState, Home, Inventory, Store, hooks, now};
@@ -72,7 +72,7 @@ pub async fn forecast(
     options: &SyncOptions,
 ) -> Result<Forecast, Halt> {
     let decider = options.decider(session);
-    let mask = Mask::of(&app.manifests);
+    let mask = Mask::of(app.with_looked_up_secrets());
     let mut prepared =
         session.bounded("reading the cluster", prepare(session, app, decider, None)).await?;
     let state = prepared.store.inventory.state;
@@ -97,7 +97,7 @@ async fn converge(
     lock: &mut Option<Lock>,
 ) -> Result<Summary, Halt> {
     let decider = options.decider(session);
-    let mask = Mask::of(&app.manifests);
+    let mut reloads = 0;
     let mut first_state = None;
     // What earlier plans of this run have changed, and the prunes that they have made way for.
     let mut earlier = Summary::default();
@@ -107,6 +107,10 @@ async fn converge(
             session.bounded("reading the cluster", prepare(session, app, decider, None)).await?;
         let state = prepared.store.inventory.state;
         refuse_during_teardown(session, *first_state.get_or_insert(state), state)?;
+        if releases::reload_if_outdated(session, app, &prepared, &mut reloads).await? {
+            continue;
+        }
+        let mask = Mask::of(app.with_looked_up_secrets());
         let pass = Pass {
             session,
             app,
@@ -130,6 +134,9 @@ async fn converge(
             continue;
         }
         if lock.is_some() {
+            let leaving_helm =
+                helm_adoption::release_objects(session, app, &prepared, options.adopt);
+            session.bounded("updating Helm's records", leaving_helm).await?;
             record_source(session, &mut prepared.store.inventory, app).await?;
         }
         let inventory = &prepared.store.inventory;
@@ -225,6 +232,7 @@ fn writes(app: &App, prepared: &Prepared) -> bool {
     inventory.state != AppState::Active
         // What an agent falls back on must be its latest content, also where that took no apply.
         || app.rendering.is_some_and(|own| inventory.rendering != Some(own))
+        || inventory.releases != app.releases.records
         || inventory.rules != app.own_rules
         || inventory.ignore_drift != app.ignore_drift
         || inventory.delete_hooks != hooks::digest(&app.delete_hooks)
@@ -252,6 +260,7 @@ async fn record_source(
     inventory.revision.clone_from(&app.revision);
     inventory.path = Some(app.provenance.path.clone());
     inventory.rendering = app.rendering;
+    inventory.releases.clone_from(&app.releases.records);
     inventory.namespace = app.uses_default_namespace.then(|| app.namespace.clone());
     inventory.rules.clone_from(&app.own_rules);
     inventory.ignore_drift.clone_from(&app.ignore_drift);

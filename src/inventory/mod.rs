@@ -5,6 +5,7 @@ pub mod control;
 pub mod hooks;
 mod pending;
 mod record;
+mod release;
 mod side;
 mod store;
 #[cfg(test)]
@@ -16,6 +17,7 @@ use serde_json::{Value, json};
 
 pub use pending::{PendingPrune, Unapplied, Wanted, now};
 pub use record::{AppState, Entry, Inventory, JobOutcome, Pruned, Rendering, Round};
+pub use release::{Checksum, Release, Releases};
 pub use store::{Store, StoreError};
 
 use crate::cluster::{Cluster, Resource, Seat};

@@ -59,6 +59,8 @@ pub struct Inventory {
     /// Of the delete hooks that are stored beside the inventory.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delete_hooks: Option<Digest>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub releases: super::Releases,
     #[serde(with = "as_list")]
     pub objects: BTreeMap<ObjectId, Entry>,
 }
@@ -166,6 +168,7 @@ impl Inventory {
         self.pending_prunes.clear();
         self.unapplied.clear();
         self.wanted = None;
+        self.releases.clear();
         self.settle();
     }
 }

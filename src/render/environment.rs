@@ -11,6 +11,8 @@ const ROUTES: &[&str] =
     &["PATH", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"];
 /// The starts of the names that lead to the user's own setup. Tokens for Git stay behind.
 const SETUP: &[&str] = &["HOME", "XDG_", "HELM_", "DOCKER_CONFIG", "ASDF_", "MISE_"];
+/// These would lead Helm to a cluster by another way than the proxy, or have it print its input.
+const CLUSTER_SETUP: &[&str] = &["HELM_KUBE", "HELM_DRIVER", "HELM_DEBUG"];
 
 /// Where Helm looks for registry logins below its home: Docker's file, and its own on Linux and
 /// on macOS.
@@ -23,8 +25,9 @@ const NO_LOGINS: &str = r#"{"auths": {"none.invalid": {}}}"#;
 pub fn variables(trust: Trust, directory: &Path) -> io::Result<Vec<(OsString, OsString)>> {
     let is_passed_on = |(name, _): &(OsString, _)| {
         let name = name.to_string_lossy().to_uppercase();
+        let starts_with = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
         ROUTES.contains(&name.as_str())
-            || (trust == Trust::Own && SETUP.iter().any(|start| name.starts_with(start)))
+            || (trust == Trust::Own && starts_with(SETUP) && !starts_with(CLUSTER_SETUP))
     };
     let mut variables: Vec<_> = env::vars_os().filter(is_passed_on).collect();
     variables.push(("KUBECONFIG".into(), "/dev/null".into()));

@@ -1,22 +1,43 @@
-//! Renders a Helm chart. No release is stored: the objects are the app's like any others.
+//! Renders a Helm chart. Helm stores no release: the objects are the app's like any others.
 
-use serde_json::Value;
+mod clock;
+mod inputs;
+mod keeping;
+mod releases;
+mod rendering;
+mod revision;
+mod rotation;
+mod target;
+mod upgrade;
+
+use std::time::SystemTime;
+
+use serde_json::{Value, json};
+
+pub use releases::{Releases, SecretField};
+pub use rotation::Rotation;
+pub use target::{Connection, Destination, FindTarget, Target};
 
 use super::chart::Download;
 use super::message::{collect_secrets, is_secret_key};
 use super::program::Program;
 use super::unstable::{self, Instability};
-use super::{RenderError, Staged, Terms};
-use crate::json::Fields;
+use super::{RenderError, Staged, Terms, generated, supervision};
+use crate::json::{self, Fields};
+use crate::live::Digest;
 use crate::manifest::{Budget, Manifest, emit, read};
+use crate::names;
 use crate::problem::{Findings, Origin, Problem};
 use crate::source::{Snapshot, TreePath, Trust};
+use clock::Clock;
+use inputs::Inputs;
+use upgrade::Upgrade;
 
 pub const FILE_NAME: &str = "Chart.yaml";
 /// One argument may be only so long.
 const APIS_PER_ARGUMENT: usize = 500;
 
-/// What a chart may ask about the cluster.
+/// What a chart may ask about a cluster that is out of reach.
 #[derive(Clone, Debug, Default)]
 pub struct Capabilities {
     pub version: String,
@@ -42,7 +63,16 @@ pub struct Release<'a> {
     pub name: Option<&'a str>,
     pub namespace: &'a str,
     pub values: Vec<&'a Values>,
-    pub capabilities: Option<&'a Capabilities>,
+    pub rotations: &'a [Rotation],
+}
+
+/// The output of one run of Helm.
+#[derive(Default)]
+struct Render {
+    manifests: Vec<Manifest>,
+    findings: Findings,
+    /// A render before this time could have the same timestamps.
+    compare_at: Option<SystemTime>,
 }
 
 pub struct Chart<'a> {
@@ -51,8 +81,10 @@ pub struct Chart<'a> {
     name: String,
     /// A library has templates for other charts, and renders nothing itself.
     pub is_library: bool,
-    /// What differed between the two runs of the render.
+    /// What differed between the runs of a render without a cluster.
     pub unstable: Vec<Instability>,
+    /// The values under keys such as `password`, those that win last.
+    passwords: Vec<String>,
 }
 
 impl<'a> Chart<'a> {
@@ -66,7 +98,10 @@ impl<'a> Chart<'a> {
         let (chart, defaults) =
             (staged.read_yaml(directory, FILE_NAME)?, staged.read_yaml(directory, "values.yaml")?);
         collect_secrets(&defaults, false, &mut staged.secrets);
+        let mut passwords = Vec::new();
+        collect_passwords(&defaults, false, &mut passwords);
         Ok(Self {
+            passwords,
             staged,
             downloads,
             name: chart.text("name").unwrap_or_default().to_owned(),
@@ -75,50 +110,100 @@ impl<'a> Chart<'a> {
         })
     }
 
+    /// `releases` gains what a render for a cluster finds out.
     pub fn render(
         &mut self,
         release: &Release<'_>,
+        target: &Target,
+        releases: &mut Releases,
         budget: &mut Budget,
         findings: &mut Findings,
     ) -> Result<Vec<Manifest>, Problem> {
         let helm = Program::helm(self.staged.terms).map_err(|error| self.staged.problem(error))?;
-        let arguments = self.arguments(release)?;
+        let (arguments, values) = self.arguments(release)?;
         self.downloads.iter().try_for_each(|download| self.staged.download(&helm, download))?;
-        let (output, warnings) = self.staged.run(&helm, &arguments)?;
-        findings.warnings.extend(warnings);
-        let manifests = self.read(&output, budget, findings);
-
-        let (again, _) = self.staged.run(&helm, &arguments)?;
-        if again != output {
-            let again = self.read(&again, &mut Budget::default(), &mut Findings::default());
-            self.unstable = unstable::find(&manifests, &again);
-            findings.warnings.extend(self.unstable.iter().map(|it| it.warning.clone()));
+        supervision::watch_files(|| self.staged.snapshot.footprint());
+        let mut render = match target {
+            Target::Offline(capabilities) => {
+                self.template(&helm, capabilities.as_ref(), &arguments, budget)?
+            }
+            Target::Cluster(destination) => {
+                let name = release.name.unwrap_or(&self.name).to_owned();
+                let inputs =
+                    Inputs::of(&self.staged.workspace.place(&self.staged.directory), values);
+                let inputs = inputs.map_err(|error| self.staged.problem(error.into()))?;
+                let place = (&*name, release.namespace);
+                let upgrade = Upgrade::new(self, destination, place, &helm, &arguments, budget)?;
+                for_cluster(upgrade, inputs, release.rotations, releases)?
+            }
+        };
+        if render.manifests.is_empty() && render.findings.errors.is_empty() {
+            let warning = Problem::new("the chart renders no object");
+            render.findings.warnings.push(warning.at(self.staged.file.clone()));
         }
-        Ok(manifests)
+        findings.errors.extend(render.findings.errors);
+        findings.warnings.extend(render.findings.warnings);
+        findings.name_stems.extend(render.findings.name_stems);
+        Ok(render.manifests)
     }
 
-    fn arguments(&mut self, release: &Release<'_>) -> Result<Vec<String>, Problem> {
-        let mut arguments = vec![
-            "template".to_owned(),
-            "--include-crds".into(),
-            format!("--namespace={}", release.namespace),
-        ];
-        if self.staged.terms.trust == Trust::Confined {
-            // Helm follows a schema's `$ref` and `$schema` to any file or server.
-            arguments.push("--skip-schema-validation".into());
-        }
-        if let Some(Capabilities { version, apis, .. }) = release.capabilities {
+    fn template(
+        &mut self,
+        helm: &Program,
+        capabilities: Option<&Capabilities>,
+        rest: &[String],
+        budget: &mut Budget,
+    ) -> Result<Render, Problem> {
+        let mut arguments = vec!["template".to_owned(), "--include-crds".into()];
+        if let Some(Capabilities { version, apis, .. }) = capabilities {
             arguments.push(format!("--kube-version={version}"));
             arguments.extend(
                 apis.chunks(APIS_PER_ARGUMENT)
                     .map(|apis| format!("--api-versions={}", apis.join(","))),
             );
         }
+        arguments.extend_from_slice(rest);
+        let run = |clock: Clock| {
+            let workspace = &self.staged.workspace;
+            let zone =
+                clock.variable(workspace).map_err(|error| self.staged.problem(error.into()))?;
+            self.staged.report(helm, helm.run_with(&arguments, &[zone], workspace.root()))
+        };
+        let (output, warnings) = run(Clock::Real)?;
+        let mut render = self.read(&output, budget);
+        render.findings.warnings.splice(..0, warnings);
+
+        clock::wait_until(render.compare_at);
+        let (again, _) = run(Clock::Shifted)?;
+        if again != output {
+            let mut others = vec![self.read(&again, &mut Budget::default()).manifests];
+            if generated::wants_more_samples(&generated::field::find(&render.manifests, &others), 1)
+            {
+                for _ in 0..generated::MORE_SAMPLES {
+                    others
+                        .push(self.read(&run(Clock::Shifted)?.0, &mut Budget::default()).manifests);
+                }
+            }
+            self.unstable = unstable::find(&render.manifests, &others);
+            render.findings.warnings.extend(self.unstable.iter().map(|it| it.warning.clone()));
+        }
+        Ok(render)
+    }
+
+    /// The arguments that every run ends with, and a digest of the values among them.
+    fn arguments(&mut self, release: &Release<'_>) -> Result<(Vec<String>, Digest), Problem> {
+        let mut arguments = vec![format!("--namespace={}", release.namespace)];
+        let mut given = Vec::new();
+        if self.staged.terms.trust == Trust::Confined {
+            // Helm follows a schema's `$ref` and `$schema` to any file or server.
+            arguments.push("--skip-schema-validation".into());
+        }
         for values in &release.values {
             let text = match values {
                 Values::Set(assignment) | Values::SetString(assignment) => {
                     let pairs = assignment.split(',').filter_map(|pair| pair.split_once('='));
                     for (key, value) in pairs {
+                        collect_passwords(&json!({key: value}), false, &mut self.passwords);
                         collect_secrets(
                             &value.into(),
                             is_secret_key(key),
@@ -127,10 +212,13 @@ impl<'a> Chart<'a> {
                     }
                     let flag = if matches!(values, Values::Set(_)) { "set" } else { "set-string" };
                     arguments.push(format!("--{flag}={assignment}"));
+                    given.push(json!([flag, assignment]));
                     continue;
                 }
                 Values::Inline(values) => {
                     collect_secrets(values, false, &mut self.staged.secrets);
+                    collect_passwords(values, false, &mut self.passwords);
+                    given.push(values.clone());
                     emit::yaml(values)
                 }
                 Values::File(origin, bytes) => {
@@ -139,26 +227,29 @@ impl<'a> Chart<'a> {
                     documents.iter().for_each(|document| {
                         collect_secrets(&document.value, false, &mut self.staged.secrets)
                     });
+                    for document in documents {
+                        collect_passwords(&document.value, false, &mut self.passwords);
+                        given.push(document.value);
+                    }
                     read::decode(bytes).unwrap_or_default().into_owned()
                 }
             };
             // It lies outside the chart, where `.Files` cannot reach it.
-            let file =
-                self.staged.workspace.root().join(format!("values-{}.yaml", arguments.len()));
-            std::fs::write(&file, text)
-                .map_err(|error| self.staged.problem(RenderError::Io(error)))?;
-            arguments.push(format!("--values={}", file.file_name().unwrap_or_default().display()));
+            let file = format!("values-{}.yaml", arguments.len());
+            let written = self.staged.workspace.write_beside(&file, text);
+            written.map_err(|error| self.staged.problem(RenderError::Io(error)))?;
+            arguments.push(format!("--values={file}"));
         }
         arguments.extend([
             "--".to_owned(),
             release.name.unwrap_or(&self.name).to_owned(),
             self.staged.workspace.argument(&self.staged.directory),
         ]);
-        Ok(arguments)
+        Ok((arguments, Digest::of(json!(given).to_string())))
     }
 
     /// Helm heads each document with the template that made it.
-    fn read(&self, output: &[u8], budget: &mut Budget, findings: &mut Findings) -> Vec<Manifest> {
+    fn read(&self, output: &[u8], budget: &mut Budget) -> Render {
         let text = String::from_utf8_lossy(output);
         let heading = |(index, line): (usize, &str)| {
             let (_chart, template) = line.strip_prefix("# Source: ")?.split_once('/')?;
@@ -184,12 +275,85 @@ impl<'a> Chart<'a> {
             .for_each(|problem| template(&mut problem.origin));
         if manifests.is_empty() && found.errors.is_empty() {
             // The reader would speak of a file, and no single template is at fault.
-            let warning = Problem::new("the chart renders no object");
-            found.warnings = vec![warning.at(self.staged.file.clone())];
+            found.warnings.clear();
         }
-        findings.errors.extend(found.errors);
-        findings.warnings.extend(found.warnings);
-        findings.name_stems.extend(found.name_stems);
-        manifests
+        Render { manifests, findings: found, compare_at: clock::next_second(&text) }
+    }
+}
+
+fn for_cluster(
+    mut upgrade: Upgrade<'_, '_>,
+    inputs: Inputs,
+    rotations: &[Rotation],
+    releases: &mut Releases,
+) -> Result<Render, Problem> {
+    let inventory = &upgrade.destination.inventory;
+    let mut key = format!("{}/{}/{}", upgrade.namespace, upgrade.name, upgrade.chart.name);
+    // One chart may be released twice under one name.
+    while releases.records.contains_key(&key) {
+        key.push('+');
+    }
+    let recorded = inventory.releases.get(&key);
+    let mut render = match inputs.may_have_crds {
+        true => upgrade.crds(recorded.is_some())?,
+        false => Render::default(),
+    };
+    let rendered = revision::render(&mut upgrade, recorded, inputs, rotations)?;
+    for secret in
+        rendered.manifests.iter().filter(|it| it.body.annotation(names::GENERATED_KEYS).is_some())
+    {
+        let live = upgrade.live(secret, &secret.id.name)?;
+        releases
+            .live_secrets
+            .insert(secret.id.clone(), live.map(|live| live["data"].clone()).unwrap_or_default());
+    }
+    let untrusted = |what: &str| {
+        Problem::new(format!("{what} without --trusted, so a sync may do something else"))
+            .at(upgrade.chart.staged.file.clone())
+    };
+    if upgrade.has_refused_lookups() {
+        releases.unchecked.push(untrusted("the chart's lookups find nothing"));
+    } else if rendered.is_partial {
+        releases.unchecked.push(untrusted("fields with generated values are not compared"));
+    }
+    let lookups = upgrade.lookups();
+    let secret = |(id, data)| Manifest { id, body: json!({"data": data}), origin: None };
+    releases.secrets.extend(lookups.secrets.into_iter().map(secret));
+    releases.secret_fields.extend(rendered.secret_fields);
+    releases.names.insert((upgrade.namespace.into(), upgrade.name.into()));
+    releases.rendered_from.get_or_insert_with(|| inventory.releases.clone());
+    releases.records.insert(key, rendered.record);
+
+    render.manifests.extend(rendered.manifests);
+    render.findings.errors.extend(rendered.findings.errors);
+    render.findings.warnings.extend(rendered.findings.warnings);
+    render.findings.name_stems.extend(rendered.findings.name_stems);
+    Ok(render)
+}
+
+/// Makes a Secret what the chart itself rendered.
+pub fn remove_generated_keys(body: &mut Value) {
+    if let Some(Value::Object(annotations)) = json::at_mut(body, "metadata.annotations")
+        && annotations.remove(names::GENERATED_KEYS).is_some()
+        && annotations.is_empty()
+    {
+        json::remove(body, "metadata.annotations");
+    }
+}
+
+fn collect_passwords(value: &Value, is_password: bool, passwords: &mut Vec<String>) {
+    match value {
+        Value::Object(fields) => {
+            for (key, value) in fields {
+                let key = key.to_lowercase();
+                let is_password = ["pass", "pw", "token"].iter().any(|word| key.contains(word));
+                collect_passwords(value, is_password, passwords);
+            }
+        }
+        Value::Array(items) => {
+            items.iter().for_each(|item| collect_passwords(item, is_password, passwords))
+        }
+        Value::String(text) if is_password && !text.is_empty() => passwords.push(text.clone()),
+        _ => {}
     }
 }

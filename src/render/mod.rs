@@ -4,13 +4,16 @@
 //! link resolved, so that there is no way from there to another file.
 
 mod chart;
+pub mod cleanup;
 mod constraint;
 mod environment;
+pub mod generated;
 pub mod helm;
 mod kustomization;
 pub mod kustomize;
 mod message;
 mod program;
+pub mod supervision;
 #[cfg(test)]
 pub mod tests;
 pub mod unstable;
@@ -19,6 +22,7 @@ mod workspace;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use crate::cluster::proxy::ProxyError;
 use crate::problem::{Origin, Problem, Remedy};
 use crate::source::{Snapshot, TreeError, TreePath, Trust};
 use workspace::Workspace;
@@ -33,6 +37,14 @@ pub enum RenderError {
     TimedOut { program: &'static str, limit: Duration },
     #[error("{program} was stopped for {excess}")]
     TooLarge { program: &'static str, excess: String },
+    #[error("{program} was stopped for taking more than {mebibytes} MiB of memory")]
+    OutOfMemory { program: &'static str, mebibytes: u64, is_shared: bool },
+    #[error("the render was stopped")]
+    Stopped,
+    #[error(transparent)]
+    Lookup(#[from] ProxyError),
+    #[error("this helm did not render from the release history that it was given")]
+    UnsupportedHelm,
     #[error("`{0}` is remote, and a render reads only what is in the source")]
     Remote(String),
     #[error("`{reference}`: {source}")]
@@ -60,6 +72,17 @@ impl Remedy for RenderError {
         Some(match self {
             Self::NotInstalled { from, .. } => format!("install it from {from}"),
             Self::TimedOut { .. } => "if it is merely slow, raise --render-timeout".into(),
+            Self::OutOfMemory { is_shared: true, .. } => {
+                "raise the agent's --render-memory, and its memory limit with it".into()
+            }
+            Self::Lookup(ProxyError::Lookup { source, .. }) if source.is_denied_by_rbac() => {
+                "a lookup has the rights of the app, so grant those or change the chart's values"
+                    .into()
+            }
+            Self::UnsupportedHelm => "use Helm 3.16 or later, or Helm 4".into(),
+            Self::Io(error) if error.kind() == std::io::ErrorKind::StorageFull => {
+                "free some space in the temporary directory, or set TMPDIR".into()
+            }
             Self::Remote(_) => "copy it into the repository, or add it as a Git submodule".into(),
             Self::Reference { source: TreeError::Missing, .. } => {
                 "correct the path; it counts from this file's directory".into()
@@ -78,7 +101,13 @@ impl Remedy for RenderError {
             Self::Sops(_) => "decrypt it before the sync, or use a \
                 SealedSecret or an ExternalSecret"
                 .into(),
-            Self::Failed { .. } | Self::TooLarge { .. } | Self::Malformed(_) | Self::Io(_) => {
+            Self::Failed { .. }
+            | Self::OutOfMemory { .. }
+            | Self::Stopped
+            | Self::Lookup(_)
+            | Self::TooLarge { .. }
+            | Self::Malformed(_)
+            | Self::Io(_) => {
                 return None;
             }
         })
@@ -110,8 +139,9 @@ pub struct Staged<'a> {
 impl<'a> Staged<'a> {
     fn new(snapshot: &'a Snapshot, file: &TreePath, terms: Terms) -> Result<Self, Problem> {
         let (directory, file) = (file.parent().unwrap_or_default(), snapshot.origin(file));
-        let workspace = Workspace::new()
-            .map_err(|error| Problem::of(&RenderError::Io(error)).at(file.clone()))?;
+        let workspace = supervision::wait_for_turn()
+            .and_then(|()| Ok(Workspace::new()?))
+            .map_err(|error| Problem::of(&error).at(file.clone()))?;
         Ok(Self {
             snapshot,
             workspace,
@@ -129,7 +159,16 @@ impl<'a> Staged<'a> {
         program: &program::Program,
         arguments: &[String],
     ) -> Result<(Vec<u8>, Vec<Problem>), Problem> {
-        match program.run(arguments, self.workspace.root()) {
+        supervision::watch_files(|| self.snapshot.footprint());
+        self.report(program, program.run(arguments, self.workspace.root()))
+    }
+
+    fn report(
+        &self,
+        program: &program::Program,
+        result: Result<program::Output, RenderError>,
+    ) -> Result<(Vec<u8>, Vec<Problem>), Problem> {
+        match result {
             Ok(output) => {
                 let said = self.safe_message(&output.stderr);
                 let warnings = said.lines().filter(|line| !line.is_empty()).map(|line| {

@@ -1,17 +1,20 @@
 //! Runs a renderer, within limits on time, output and memory.
 
-use std::fs::File;
-use std::io::{Read, Seek};
+use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use super::cleanup::{self, Process};
+use super::supervision::{self, Allowance};
 use super::{RenderError, Terms, environment};
 use crate::source::Trust;
 
 const MAX_OUTPUT: u64 = 256 << 20;
-const MAX_MEMORY: u64 = 2 << 30;
 const MAX_MESSAGE: u64 = 8 << 10;
 const LOOK_EVERY: Duration = Duration::from_millis(5);
 
@@ -72,71 +75,115 @@ impl Program {
 
     /// `directory` holds nothing that the source has named, so no version manager reads its files.
     pub fn run(&self, arguments: &[String], directory: &Path) -> Result<Output, RenderError> {
-        let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-        let mut child = Command::new(self.behind_shim(directory).as_ref().unwrap_or(&self.path))
-            .args(self.subcommand)
-            .args(arguments)
-            .current_dir(directory)
-            .env_clear()
-            .envs(environment::variables(self.terms.trust, directory)?)
-            .stdin(Stdio::null())
-            .stdout(stdout.try_clone()?)
-            .stderr(stderr.try_clone()?)
-            .spawn()?;
-        let status = self.supervise(&mut child, [&stdout, &stderr]).inspect_err(|_| {
-            _ = child.kill();
-            _ = child.wait();
-        })?;
-        let message = String::from_utf8_lossy(&read(&mut stderr, MAX_MESSAGE)?).trim().to_owned();
+        self.run_with(arguments, &[], directory)
+    }
+
+    /// `run`, with further environment variables.
+    pub fn run_with(
+        &self,
+        arguments: &[String],
+        variables: &[(&str, String)],
+        directory: &Path,
+    ) -> Result<Output, RenderError> {
+        let path = self.behind_shim(directory).unwrap_or_else(|| self.path.clone());
+        supervision::within_memory(|allowance| {
+            let mut registry = cleanup::open()?;
+            // A renderer that cannot write all of its output to a file may still exit with 0.
+            let process = Process::spawn(
+                &mut registry,
+                Command::new(&path)
+                    .args(self.subcommand)
+                    .args(arguments)
+                    .current_dir(directory)
+                    .env_clear()
+                    .envs(environment::variables(self.terms.trust, directory)?)
+                    .envs(variables.iter().cloned())
+                    .stdin(Stdio::null())
+                    .stdout(Stdio::piped())
+                    .stderr(Stdio::piped()),
+            )?;
+            drop(registry);
+            self.supervise(process, allowance)
+        })
+    }
+
+    fn supervise(
+        &self,
+        mut process: Process,
+        allowance: &mut Allowance,
+    ) -> Result<Output, RenderError> {
+        let program = self.name;
+        let started = Instant::now();
+        let stdout = Pipe::drain(process.0.stdout.take(), MAX_OUTPUT)?;
+        let stderr = Pipe::drain(process.0.stderr.take(), MAX_MESSAGE)?;
+        let status = loop {
+            let is_read = stdout.reader.is_finished() && stderr.reader.is_finished();
+            if stdout.bytes().max(stderr.bytes()) > MAX_OUTPUT {
+                let excess = format!("writing more than {} MiB", MAX_OUTPUT >> 20);
+                return Err(RenderError::TooLarge { program, excess });
+            }
+            if let Some(status) = process.status()?.filter(|_| is_read) {
+                break status;
+            }
+            let memory = resident_memory(process.0.id()).unwrap_or(0) + stdout.bytes();
+            allowance.claim(program, process.0.id(), memory)?;
+            if supervision::is_superseded() {
+                return Err(RenderError::Stopped);
+            }
+            if started.elapsed() > self.terms.timeout {
+                return Err(RenderError::TimedOut { program, limit: self.terms.timeout });
+            }
+            thread::sleep(LOOK_EVERY);
+        };
+        let message = String::from_utf8_lossy(&stderr.content()?).trim().to_owned();
         match status.success() {
-            true => Ok(Output { stdout: read(&mut stdout, u64::MAX)?, stderr: message }),
+            true => Ok(Output { stdout: stdout.content()?, stderr: message }),
             false => Err(RenderError::Failed {
-                program: self.name,
+                program,
                 message: if message.is_empty() { status.to_string() } else { message },
             }),
         }
     }
+}
 
-    fn supervise(&self, child: &mut Child, outputs: [&File; 2]) -> Result<ExitStatus, RenderError> {
-        let (program, limit, started) = (self.name, self.terms.timeout, Instant::now());
-        loop {
-            let status = child.try_wait()?;
-            if outputs
-                .iter()
-                .any(|output| output.metadata().is_ok_and(|metadata| metadata.len() > MAX_OUTPUT))
-            {
-                return Err(RenderError::TooLarge {
-                    program,
-                    excess: format!("writing more than {} MiB", MAX_OUTPUT >> 20),
-                });
+/// An output of a renderer, which a thread reads to its end.
+struct Pipe {
+    bytes: Arc<AtomicU64>,
+    reader: JoinHandle<io::Result<Vec<u8>>>,
+}
+
+impl Pipe {
+    /// Only the first `kept` bytes stay in memory.
+    fn drain(pipe: Option<impl Read + Send + 'static>, kept: u64) -> io::Result<Self> {
+        let mut pipe = pipe.ok_or(io::ErrorKind::BrokenPipe)?;
+        let bytes = Arc::<AtomicU64>::default();
+        let count = bytes.clone();
+        let read = move || {
+            let mut content = Vec::new();
+            loop {
+                let length = pipe.by_ref().take(64 << 10).read_to_end(&mut content)?;
+                count.fetch_add(length as u64, Ordering::Relaxed);
+                content.truncate(kept as usize);
+                if length == 0 {
+                    return Ok(content);
+                }
             }
-            if let Some(status) = status {
-                return Ok(status);
-            }
-            if resident_memory(child.id()).is_some_and(|bytes| bytes > MAX_MEMORY) {
-                return Err(RenderError::TooLarge {
-                    program,
-                    excess: format!("taking more than {} GiB of memory", MAX_MEMORY >> 30),
-                });
-            }
-            if started.elapsed() > limit {
-                return Err(RenderError::TimedOut { program, limit });
-            }
-            std::thread::sleep(LOOK_EVERY);
-        }
+        };
+        Ok(Self { bytes, reader: thread::Builder::new().spawn(read)? })
+    }
+
+    fn bytes(&self) -> u64 {
+        self.bytes.load(Ordering::Relaxed)
+    }
+
+    fn content(self) -> io::Result<Vec<u8>> {
+        self.reader.join().map_err(|_| io::ErrorKind::BrokenPipe)?
     }
 }
 
 fn is_runnable(path: &Path) -> bool {
     path.metadata()
         .is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
-}
-
-fn read(file: &mut File, most: u64) -> std::io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.take(most).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 /// Known on Linux only.

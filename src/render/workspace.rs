@@ -5,6 +5,7 @@ use std::{fs, io};
 
 use tempfile::TempDir;
 
+use super::cleanup;
 use crate::source::TreePath;
 
 pub struct Workspace {
@@ -19,10 +20,10 @@ impl Workspace {
         builder
             .prefix("toposync-")
             .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        Ok(Self {
-            directory: builder.tempdir_in(std::env::temp_dir().canonicalize()?)?,
-            scratch_files: Default::default(),
-        })
+        let mut registry = cleanup::open()?;
+        let directory = builder.tempdir_in(std::env::temp_dir().canonicalize()?)?;
+        registry.directories.insert(directory.path().to_owned());
+        Ok(Self { directory, scratch_files: Default::default() })
     }
 
     pub fn root(&self) -> &Path {
@@ -40,12 +41,18 @@ impl Workspace {
     }
 
     pub fn make_directory(&self, path: &TreePath) -> io::Result<()> {
+        let _registry = cleanup::open()?;
         fs::create_dir_all(self.place(path))
     }
 
     pub fn write(&self, path: &TreePath, content: impl AsRef<[u8]>) -> io::Result<()> {
         self.make_directory(&path.parent().unwrap_or_default())?;
-        fs::write(self.place(path), content)
+        write_file(&self.place(path), content.as_ref())
+    }
+
+    /// Writes a file outside the copy of the source, where a chart's `.Files` cannot reach it.
+    pub fn write_beside(&self, name: &str, content: impl AsRef<[u8]>) -> io::Result<()> {
+        write_file(&self.root().join(name), content.as_ref())
     }
 
     /// Writes a file under a name of its own into `directory`.
@@ -65,4 +72,18 @@ impl Workspace {
         let tree = self.root().join("tree").display().to_string();
         text.replace(&format!("{tree}/"), "").replace(&tree, ".")
     }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        if let Ok(mut registry) = cleanup::open() {
+            _ = fs::remove_dir_all(self.root());
+            registry.directories.remove(self.root());
+        }
+    }
+}
+
+fn write_file(path: &Path, content: &[u8]) -> io::Result<()> {
+    let _registry = cleanup::open()?;
+    fs::write(path, content)
 }

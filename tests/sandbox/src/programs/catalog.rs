@@ -6,6 +6,7 @@ const ETCD_CONDA: &str = "3.4.16";
 const ETCD_RELEASE: &str = "3.5.21";
 const OPENSSH: &str = "10.5p1";
 const HELM: &str = "4.2.0";
+const HELM_3: &str = "3.18.5";
 const KUSTOMIZE: &str = "5.8.1";
 const GITEA: &str = "1.25.5";
 const ACTIONLINT: &str = "1.7.12";
@@ -27,6 +28,8 @@ pub enum Program {
     Gitea,
     /// `helm`
     Helm,
+    /// `helm` of the major version before. It is never taken from `PATH`.
+    Helm3,
     /// `kustomize`
     Kustomize,
     /// `sshd`
@@ -70,7 +73,12 @@ impl Program {
             Self::Scheduler => row("kube-scheduler", server, kubernetes),
             Self::Kubectl => row("kubectl", ("kubernetes-client", KUBERNETES), kubernetes),
             Self::Gitea => row("gitea", ("gitea", GITEA), gitea),
-            Self::Helm => row("helm", ("kubernetes-helm", HELM), helm),
+            Self::Helm => {
+                row("helm", ("kubernetes-helm", HELM), |name, arch| helm(HELM, name, arch))
+            }
+            Self::Helm3 => {
+                row("helm", ("kubernetes-helm", HELM_3), |name, arch| helm(HELM_3, name, arch))
+            }
             Self::Kustomize => row("kustomize", ("kustomize", KUSTOMIZE), kustomize),
             Self::Actionlint => row("actionlint", ("actionlint", ACTIONLINT), actionlint),
             // OpenSSH publishes only its source.
@@ -116,10 +124,10 @@ fn etcd(name: &str, arch: &str) -> Release {
     }
 }
 
-fn helm(name: &str, arch: &str) -> Release {
-    let url = format!("https://get.helm.sh/helm-v{HELM}-linux-{arch}.tar.gz");
+fn helm(version: &'static str, name: &str, arch: &str) -> Release {
+    let url = format!("https://get.helm.sh/helm-v{version}-linux-{arch}.tar.gz");
     Release {
-        version: HELM,
+        version,
         checksums_url: format!("{url}.sha256sum"),
         url,
         member: Some(format!("linux-{arch}/{name}")),

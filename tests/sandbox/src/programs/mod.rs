@@ -63,6 +63,9 @@ impl Places {
     }
 
     fn existing(&self, program: Program) -> Option<PathBuf> {
+        if program == Program::Helm3 {
+            return None;
+        }
         let name = program.name();
         let in_assets = self.assets.as_deref().and_then(|dir| executable(dir, name));
         in_assets.or_else(|| match program {

@@ -1,0 +1,106 @@
+//! Keeps a sync from applying the render of a chart that the cluster has changed under.
+
+use super::event::Outcome;
+use super::prepare::Prepared;
+use super::{Halt, Session};
+use crate::app::App;
+use crate::cluster::Resource;
+use crate::inventory::{Inventory, Round};
+use crate::json::Fields;
+use crate::manifest::position;
+use crate::names;
+use crate::problem::Problem;
+use crate::render::generated::field::secret_value;
+use crate::render::helm::remove_generated_keys;
+
+const MOST_RELOADS: usize = 3;
+
+/// Loads the app again if another run has recorded a revision since its render, or someone has
+/// given a Secret a value that the plan would overwrite with a generated one. Returns whether it did.
+pub(super) async fn reload_if_outdated(
+    session: &Session,
+    app: &mut App,
+    prepared: &Prepared,
+    reloads: &mut usize,
+) -> Result<bool, Halt> {
+    let Some(cause) =
+        session.bounded("reading the cluster", changed(session, app, prepared)).await?
+    else {
+        if prepared.store.inventory.releases == app.releases.records
+            && app.releases.rendered_from.is_some()
+        {
+            app.releases.rendered_from = Some(app.releases.records.clone());
+        }
+        return Ok(false);
+    };
+    let Some(reload) = app.reload.clone().filter(|_| *reloads < MOST_RELOADS) else {
+        let problem = Problem::new(format!(
+            "{cause} has changed since the chart was rendered, so nothing is applied"
+        ));
+        return Err(Halt::new(Outcome::Failed, problem.with_remedy("sync again")));
+    };
+    *reloads += 1;
+    let new = session.bounded("rendering the chart again", async { Ok(reload().await?) }).await?;
+    let contested = std::mem::take(&mut app.contested);
+    *app = App { contested, revision: app.revision.take(), reload: Some(reload), ..new };
+    Ok(true)
+}
+
+async fn changed(
+    session: &Session,
+    app: &App,
+    prepared: &Prepared,
+) -> Result<Option<String>, Halt> {
+    let releases = &app.releases;
+    let recorded = &prepared.store.inventory.releases;
+    if releases.rendered_from.as_ref().is_some_and(|then| then != recorded)
+        && releases.records != *recorded
+    {
+        return Ok(Some("the app's inventory".into()));
+    }
+    for (id, then) in &releases.live_secrets {
+        let written =
+            position(&app.manifests, id).filter(|&at| prepared.plan.steps[at].action.may_write());
+        let Some(secret) = written.map(|at| &app.manifests[at].body) else { continue };
+        let live = session.cluster().get(&Resource::secrets(), id).await.map_err(|error| {
+            Halt::new(Outcome::Failed, Problem::new(format!("cannot read {id}: {error}")))
+        })?;
+        let live = live.unwrap_or_default();
+        let is_new = |key: &str| {
+            let now = secret_value(&live, key);
+            now.is_some()
+                && now.as_deref() != then[key].as_str()
+                && now != secret_value(secret, key)
+        };
+        if secret.annotation(names::GENERATED_KEYS).unwrap_or_default().split(',').any(is_new) {
+            return Ok(Some(id.to_string()));
+        }
+    }
+    Ok(None)
+}
+
+/// The list of generated keys that a Secret gains with the first record of its release is no
+/// change that hooks have to run for. `round` plans the app's round of hooks.
+pub(super) fn carry_over_round(
+    app: &mut App,
+    inventory: &mut Inventory,
+    round: impl Fn(&App, &Inventory) -> Option<Round>,
+) {
+    if inventory.round.is_none()
+        || !inventory.releases.is_empty()
+        || app.releases.live_secrets.is_empty()
+    {
+        return;
+    }
+    let annotated = app.manifests.clone();
+    for manifest in &mut app.manifests {
+        remove_generated_keys(&mut manifest.body);
+    }
+    let is_unchanged = round(app, inventory) == inventory.round;
+    app.manifests = annotated;
+    if let Some(new) = round(app, inventory).filter(|_| is_unchanged)
+        && let Some(recorded) = &mut inventory.round
+    {
+        recorded.content = new.content;
+    }
+}

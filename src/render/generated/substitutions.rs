@@ -1,0 +1,48 @@
+//! Puts a value that is kept wherever the renders have the value that they generated in its place.
+
+use sha2::{Digest, Sha256};
+
+use crate::manifest::base64;
+
+/// A shorter value also turns up in text that does not derive from it.
+const SHORTEST: usize = 4;
+
+#[derive(Default)]
+pub struct Substitutions {
+    /// A generated value in each render, and what replaces it. The longest comes first.
+    entries: Vec<(Vec<String>, String)>,
+    /// Each value as the first render has it, and as it is kept.
+    pub plain: Vec<(String, String)>,
+}
+
+impl Substitutions {
+    /// The first word on a value stands.
+    pub fn add(&mut self, samples: &[String], kept: &str) {
+        if samples[0].len() < SHORTEST || self.plain.iter().any(|(known, _)| *known == samples[0]) {
+            return;
+        }
+        self.plain.push((samples[0].clone(), kept.to_owned()));
+        let encodings: [fn(&str) -> String; 4] = [
+            str::to_owned,
+            |text| base64::encode(text),
+            |text| format!("{:x}", Sha256::digest(text)),
+            |text| form_urlencoded::byte_serialize(text.as_bytes()).collect(),
+        ];
+        for encode in encodings {
+            let encoded: Vec<_> = samples.iter().map(|sample| encode(sample)).collect();
+            let at = self.entries.partition_point(|(known, _)| known[0].len() >= encoded[0].len());
+            self.entries.insert(at, (encoded, encode(kept)));
+        }
+    }
+
+    /// `texts` is one field in each render.
+    pub fn apply(&self, texts: &mut [String]) {
+        for (samples, kept) in &self.entries {
+            if texts.iter().zip(samples).all(|(text, sample)| text.contains(sample)) {
+                for (text, sample) in texts.iter_mut().zip(samples) {
+                    *text = text.replace(sample, kept);
+                }
+            }
+        }
+    }
+}

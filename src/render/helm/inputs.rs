@@ -1,0 +1,82 @@
+//! Tells a change to a chart or its values from one to a README beside them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::{fs, io};
+
+use crate::live::Digest;
+
+/// The files that Helm reads by their names.
+const DEFINITIONS: &[&str] = &["Chart.yaml", "values.yaml", "requirements.yaml"];
+
+#[derive(Clone, Copy)]
+pub struct Inputs {
+    /// Any change to these makes a new revision.
+    pub definition: Digest,
+    /// All files. Templates can read them, and mostly do not.
+    pub files: Digest,
+    pub may_have_crds: bool,
+}
+
+#[derive(Default)]
+struct Walk {
+    definition: BTreeMap<String, Digest>,
+    others: BTreeMap<String, Digest>,
+    reads_files: bool,
+    tells_upgrades: bool,
+    may_have_crds: bool,
+}
+
+impl Inputs {
+    pub fn of(chart: &Path, values: Digest) -> io::Result<Self> {
+        let mut walk = Walk::default();
+        walk.directory(chart, "")?;
+        let files = Digest::of(serde_json::json!((&walk.definition, &walk.others)).to_string());
+        // What only an upgrade reads does not show in the output of the install before it.
+        if walk.reads_files && walk.tells_upgrades {
+            let is_read = |path: &String| !path.ends_with(".md") && !path.starts_with('.');
+            walk.definition.extend(walk.others.into_iter().filter(|(path, _)| is_read(path)));
+        }
+        let definition = Digest::of(serde_json::json!((walk.definition, values)).to_string());
+        Ok(Self { definition, files, may_have_crds: walk.may_have_crds })
+    }
+}
+
+impl Walk {
+    fn directory(&mut self, directory: &Path, prefix: &str) -> io::Result<()> {
+        for entry in fs::read_dir(directory)? {
+            let entry = entry?;
+            let path = format!("{prefix}{}", entry.file_name().display());
+            match entry.file_type()?.is_dir() {
+                true => self.directory(&entry.path(), &format!("{path}/"))?,
+                false => self.file(path, &fs::read(entry.path())?),
+            }
+        }
+        Ok(())
+    }
+
+    fn file(&mut self, path: String, content: &[u8]) {
+        let mut steps = &path.split('/').collect::<Vec<_>>()[..];
+        while let ["charts", _, rest @ ..] = steps
+            && !rest.is_empty()
+        {
+            steps = rest;
+        }
+        let is_definition = match steps {
+            ["templates", _, ..] => {
+                let text = String::from_utf8_lossy(content);
+                self.reads_files |= text.contains(".Files");
+                self.tells_upgrades |= text.contains(".IsUpgrade") || text.contains(".IsInstall");
+                true
+            }
+            ["crds", _, ..] | ["charts", _] => {
+                self.may_have_crds = true;
+                !path.ends_with(".md")
+            }
+            [name] => DEFINITIONS.contains(name),
+            _ => false,
+        };
+        let files = if is_definition { &mut self.definition } else { &mut self.others };
+        files.insert(path, Digest::of(content));
+    }
+}

@@ -1,0 +1,329 @@
+//! Gives the generated fields of a render the values that the cluster or the record has for them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::rendering::{AtInstall, Plan, Renderer};
+use super::rotation::Rotation;
+use crate::inventory::{Checksum, Release};
+use crate::json::{self, Fields};
+use crate::live::Digest;
+use crate::manifest::hook::{Hook, Occasion};
+use crate::manifest::{Manifest, normalize};
+use crate::names;
+use crate::plan::hooks;
+use crate::problem::Problem;
+use crate::render::generated::field::Field;
+use crate::render::generated::{self, Candidate, Note, checksums};
+use crate::rules::Rules;
+
+pub struct Keeping<'a> {
+    pub plan: &'a Plan,
+    pub rendered: &'a [Manifest],
+    /// In the order of their objects.
+    pub fields: &'a [Field],
+    pub at_install: &'a AtInstall,
+    pub due: &'a [Rotation],
+}
+
+pub struct Kept {
+    pub manifests: Vec<Manifest>,
+    pub record: Release,
+    pub warnings: Vec<Problem>,
+}
+
+/// Where the earlier values of an object are.
+struct Earlier {
+    body: Option<Arc<Value>>,
+    /// The cluster will not have them, so the record has to.
+    is_stored: bool,
+}
+
+impl Keeping<'_> {
+    pub fn keep(&self, renderer: &mut Renderer<'_, '_, '_>) -> Result<Kept, Problem> {
+        let kept = self.keep_with(renderer, true)?;
+        // Hooks that run again anyway get new names and timestamps.
+        let is_changed = renderer.recorded.is_some_and(|it| it.output != kept.record.output);
+        match is_changed && !self.plan.is_recorded && !kept.record.values.is_empty() {
+            true => self.keep_with(renderer, false),
+            false => Ok(kept),
+        }
+    }
+
+    fn keep_with(
+        &self,
+        renderer: &mut Renderer<'_, '_, '_>,
+        keeps_hooks: bool,
+    ) -> Result<Kept, Problem> {
+        let (sums, fields): (Vec<&Field>, Vec<&Field>) = self
+            .fields
+            .iter()
+            .filter(|field| self.is_sent(field))
+            .partition(|field| checksums::is_checksum(field));
+        let mut earlier = BTreeMap::new();
+        for fields in fields.chunk_by(|a, b| a.object == b.object) {
+            earlier.insert(fields[0].object, self.earlier(renderer, fields, keeps_hooks)?);
+        }
+        let candidates: Vec<_> = fields
+            .iter()
+            .map(|&field| Candidate {
+                field,
+                earlier: earlier[&field.object].body.as_deref(),
+                is_rotated: field.secret_key.as_ref().is_some_and(|key| {
+                    self.due
+                        .iter()
+                        .any(|rotation| rotation.covers(&self.rendered[field.object], key))
+                }),
+            })
+            .collect();
+        let mut manifests = self.rendered.to_vec();
+        let mut warnings = Vec::new();
+        if renderer.upgrade.destination.connection.allows_lookups {
+            let given = self.passwords(renderer);
+            for (index, note) in generated::keep(&mut manifests, &candidates, &given) {
+                if note != Note::UnknownPassword || !self.plan.is_recorded {
+                    warnings.push(self.warning(fields[index], note));
+                }
+            }
+        } else {
+            // A template that nobody has reviewed must not get at parts of a live value.
+            for Candidate { field, earlier, .. } in &candidates {
+                earlier.map(|earlier| field.copy(earlier, &mut manifests[field.object].body));
+            }
+        }
+
+        let mut record = Release {
+            revision: self.plan.revision,
+            inputs: renderer.inputs.definition,
+            files: renderer.inputs.files,
+            output: Digest::of(""),
+            generated: self.generated_fields(renderer),
+            values: BTreeMap::new(),
+            checksums: BTreeMap::new(),
+            absent: renderer.upgrade.lookups().absent,
+        };
+        for field in fields {
+            let Manifest { id, body, .. } = &mut manifests[field.object];
+            if field.path.is_name() {
+                id.name = body.text("metadata.name").unwrap_or_default().into();
+            }
+            if field.path.is_name() || earlier[&field.object].is_stored {
+                record.values.extend(field.value(body).map(|value| (self.key(field), value)));
+            }
+        }
+        let holders = self.annotate(&mut manifests, &record.generated, renderer.rotations);
+        self.keep_checksums(renderer, sums, holders, &mut manifests, &mut record)?;
+        record.absent.retain(|id| manifests.iter().any(|manifest| manifest.id == *id));
+        record.output = self.output(&manifests);
+        Ok(Kept { manifests, record, warnings })
+    }
+
+    /// A `caBundle` that is left to its injector is never applied.
+    fn is_sent(&self, field: &Field) -> bool {
+        let is_sent = |rules: Arc<Rules>| {
+            let sent = normalize::as_sent(&self.rendered[field.object], &rules.ca_injectors);
+            field.path.get(&sent).is_some()
+        };
+        !field.path.shown().ends_with(".caBundle") || Rules::load(&[]).is_ok_and(is_sent)
+    }
+
+    /// Of the objects as they are sent, whichever way a Secret's values are written.
+    fn output(&self, manifests: &[Manifest]) -> Digest {
+        let rules = Rules::load(&[]).unwrap_or_default();
+        let digest =
+            |manifest| Digest::of(normalize::as_sent(manifest, &rules.ca_injectors).to_string());
+        let mut digests: Vec<_> = manifests.iter().map(digest).collect();
+        digests.sort_unstable();
+        Digest::of(serde_json::json!(digests).to_string())
+    }
+
+    /// `fields` are those of one object.
+    fn earlier(
+        &self,
+        renderer: &mut Renderer<'_, '_, '_>,
+        fields: &[&Field],
+        keeps_hooks: bool,
+    ) -> Result<Earlier, Problem> {
+        let manifest = &self.rendered[fields[0].object];
+        let mut stored: Option<Value> = None;
+        for field in fields {
+            if let Some(value) = renderer.recorded.and_then(|it| it.values.get(&self.key(field))) {
+                field.set_value(stored.get_or_insert_with(|| manifest.body.clone()), value.clone());
+            }
+        }
+        let has_generated_name = fields.iter().any(|field| field.path.is_name());
+        let name = match has_generated_name {
+            true => stored.as_ref().and_then(|body| body.text("metadata.name")).map(str::to_owned),
+            false => Some(manifest.id.name.to_string()),
+        };
+        let stored = stored.map(Arc::new);
+        let mut live =
+            || name.as_ref().map_or(Ok(None), |name| renderer.upgrade.live(manifest, name));
+        let hook = Hook::of(&manifest.body);
+        let is_passing = hooks::runs_to_completion(manifest)
+            || hook
+                .as_ref()
+                .is_some_and(|hook| !hook.runs_in_syncs() || !hooks::lasts(hook, manifest));
+        if is_passing {
+            let body = match stored {
+                // A Job that keeps its name cannot change.
+                _ if !keeps_hooks
+                    && (hook.is_some() || has_generated_name)
+                    && !manifest.id.kind.is("Secret") =>
+                {
+                    None
+                }
+                Some(stored) => Some(stored),
+                None => live()?,
+            };
+            return Ok(Earlier { body, is_stored: true });
+        }
+        let live = live()?;
+        let occasion = if self.plan.revision == 1 { Occasion::Install } else { Occasion::Upgrade };
+        let is_stored = live.is_none() && hook.is_some_and(|hook| !hook.runs_on(occasion));
+        Ok(Earlier { body: live.or(stored), is_stored })
+    }
+
+    /// What the record calls a field.
+    fn key(&self, field: &Field) -> String {
+        let path = field.secret_key.clone().unwrap_or_else(|| field.path.shown());
+        format!("{} {path}", self.object_key(field.object))
+    }
+
+    /// An object with a generated name goes by its template and its place in that.
+    fn object_key(&self, object: usize) -> String {
+        let Manifest { id, origin, body } = &self.rendered[object];
+        let start = self.fields.partition_point(|field| field.object < object);
+        if !self.fields[start..]
+            .iter()
+            .take_while(|it| it.object == object)
+            .any(|it| it.path.is_name())
+        {
+            return format!("{id}{}", if Hook::of(body).is_some() { "#hook" } else { "" });
+        }
+        let is_sibling = |other: &&Manifest| other.id.kind == id.kind && other.origin == *origin;
+        let template =
+            origin.as_ref().and_then(|origin| origin.file.rsplit('/').next()).unwrap_or_default();
+        format!(
+            "{}@{template}#{}",
+            id.kind,
+            self.rendered[..object].iter().filter(is_sibling).count()
+        )
+    }
+
+    fn generated_fields(&self, renderer: &Renderer<'_, '_, '_>) -> BTreeSet<String> {
+        let mut keys: BTreeSet<_> = self.fields.iter().map(|field| self.key(field)).collect();
+        for (id, key) in self.at_install.keys.keys() {
+            let object = self.rendered.iter().position(|manifest| manifest.id == *id);
+            keys.extend(object.map(|object| format!("{} {key}", self.object_key(object))));
+        }
+        if let Some(recorded) = renderer.recorded.filter(|_| self.plan.is_recorded) {
+            keys.extend(recorded.generated.iter().cloned());
+        }
+        keys
+    }
+
+    /// Lists the generated keys on each Secret. Returns the objects that have a generated value.
+    fn annotate(
+        &self,
+        manifests: &mut [Manifest],
+        generated: &BTreeSet<String>,
+        rotations: &[Rotation],
+    ) -> BTreeSet<usize> {
+        let mut holders: BTreeSet<_> = self.fields.iter().map(|field| field.object).collect();
+        for (object, secret) in
+            manifests.iter_mut().enumerate().filter(|(_, it)| it.id.kind.is("Secret"))
+        {
+            let object_key = self.object_key(object);
+            let all = secret.body.entries("data").chain(secret.body.entries("stringData"));
+            let keys = all
+                .map(|(key, _)| key.clone())
+                .filter(|key| generated.contains(&format!("{object_key} {key}")));
+            let keys = Vec::from_iter(keys.collect::<BTreeSet<_>>());
+            if !keys.is_empty() {
+                holders.insert(object);
+                json::insert(
+                    &mut secret.body,
+                    "metadata.annotations",
+                    names::GENERATED_KEYS,
+                    keys.join(","),
+                );
+            }
+            for rotation in rotations {
+                if rotation.names(secret) {
+                    rotation.record(&mut secret.body);
+                }
+            }
+        }
+        holders
+    }
+
+    /// A checksum that a lookup has made stable is kept too where the install gave it another
+    /// value, since correcting it would restart pods for nothing.
+    fn keep_checksums(
+        &self,
+        renderer: &mut Renderer<'_, '_, '_>,
+        unstable: Vec<&Field>,
+        holders: BTreeSet<usize>,
+        manifests: &mut [Manifest],
+        record: &mut Release,
+    ) -> Result<(), Problem> {
+        let known: BTreeSet<_> = unstable.iter().map(|field| self.key(field)).collect();
+        let stable =
+            self.at_install.checksums.iter().filter(|field| !known.contains(&self.key(field)));
+        for (field, is_stable) in
+            unstable.into_iter().map(|it| (it, false)).chain(stable.map(|it| (it, true)))
+        {
+            let key = self.key(field);
+            let holder = &manifests[field.object];
+            let covered = checksums::covered(manifests, field.object, &holders);
+            let covers = checksums::digest(&covered);
+            let rendered = field.path.get(&holder.body).cloned().unwrap_or_default();
+            let earlier = match renderer.recorded.and_then(|it| it.checksums.get(&key)) {
+                Some(recorded) => (recorded.covers == covers).then(|| recorded.value.clone()),
+                None if is_stable && renderer.recorded.is_some() => None,
+                None => {
+                    let mut live = renderer.upgrade.live(holder, &holder.id.name)?;
+                    for object in covered {
+                        let applied = renderer.upgrade.live(object, &object.id.name)?;
+                        live = live.filter(|_| {
+                            applied.is_some_and(|it| checksums::is_applied(&object.body, &it))
+                        });
+                    }
+                    live.and_then(|live| field.path.get(&live).cloned())
+                }
+            };
+            let value = earlier.unwrap_or_else(|| rendered.clone());
+            if !is_stable || value != rendered {
+                field.path.set(&mut manifests[field.object].body, value.clone());
+                record.generated.insert(key.clone());
+                record.checksums.insert(key, Checksum { value, covers });
+            }
+        }
+        Ok(())
+    }
+
+    /// The values that a password hash may have been made from, the likeliest first.
+    fn passwords(&self, renderer: &Renderer<'_, '_, '_>) -> Vec<String> {
+        let secrets = self.rendered.iter().filter(|manifest| manifest.id.kind.is("Secret"));
+        let rendered = secrets.flat_map(|secret| crate::manifest::mask::values_in(&secret.body));
+        let given = renderer.upgrade.chart.passwords.iter().rev().cloned();
+        let mut seen = BTreeSet::new();
+        let all = given.chain(rendered.filter_map(|value| String::from_utf8(value).ok()));
+        all.filter(|value| seen.insert(value.clone())).collect()
+    }
+
+    fn warning(&self, field: &Field, note: Note) -> Problem {
+        let manifest = &self.rendered[field.object];
+        let warning = Problem::new(format!("{} {note}", field.path.shown())).about(manifest);
+        match (&field.secret_key, note) {
+            (Some(key), note) if !matches!(note, Note::Reissued(_)) => warning.with_remedy(format!(
+                "to replace it, pass --rotate {0}/{key}, or add {0}/{key} to `helm.rotate` in the settings",
+                manifest.id.name
+            )),
+            _ => warning,
+        }
+    }
+}

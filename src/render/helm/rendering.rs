@@ -1,0 +1,256 @@
+//! Renders one revision of a release as often as it takes to know its generated values.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::inputs::Inputs;
+use super::keeping::{Keeping, Kept};
+use super::rotation::Rotation;
+use super::upgrade::{Failure, Upgrade};
+use super::{Clock, Render, SecretField, clock};
+use crate::cluster::proxy::Edit;
+use crate::inventory::Release;
+use crate::json::{self, Fields};
+use crate::manifest::{Manifest, ObjectId, base64};
+use crate::problem::{Findings, Problem};
+use crate::render::generated::field::{self, Field, secret_value};
+use crate::render::generated::{self, checksums};
+
+/// A value that is one of two shows in all but one of 128 cases.
+const MOST_COMPARED: usize = 7;
+
+pub struct Plan {
+    pub revision: u64,
+    /// The record has this revision, from the same chart and values.
+    pub is_recorded: bool,
+    /// Objects that lookups do not find.
+    pub hidden: BTreeSet<ObjectId>,
+}
+
+impl Plan {
+    pub fn new(revision: u64) -> Self {
+        Self { revision, is_recorded: false, hidden: BTreeSet::new() }
+    }
+}
+
+pub struct Rendered {
+    pub manifests: Vec<Manifest>,
+    pub findings: Findings,
+    pub record: Release,
+    pub is_rotated: bool,
+    /// Only for a preview.
+    pub secret_fields: Vec<SecretField>,
+    /// Some fields were not compared with their live values.
+    pub is_partial: bool,
+}
+
+pub struct Renderer<'r, 'a, 's> {
+    pub upgrade: &'r mut Upgrade<'a, 's>,
+    pub recorded: Option<&'r Release>,
+    pub inputs: Inputs,
+    pub rotations: &'r [Rotation],
+}
+
+/// What a chart generates only while its lookups find nothing.
+#[derive(Default)]
+pub struct AtInstall {
+    /// The keys of Secrets, each with a new value where there is one.
+    pub keys: BTreeMap<(ObjectId, String), Option<String>>,
+    pub checksums: Vec<Field>,
+}
+
+impl Renderer<'_, '_, '_> {
+    pub fn render(&mut self, plan: &Plan) -> Result<Rendered, Problem> {
+        let mut edit = Some(hiding(plan.hidden.clone()));
+        let mut first = self.upgrade.render(plan.revision, Clock::Real, edit.clone())?;
+        let due = self.due_rotations(&first.manifests)?;
+        let has_checksums = self.recorded.is_some_and(|it| !it.checksums.is_empty());
+        let at_install = match plan.is_recorded && due.is_empty() && !has_checksums {
+            true => AtInstall::default(),
+            false => self.at_install(&first.manifests)?,
+        };
+        if let Some(rotating) = rotating(&first.manifests, &at_install, &due) {
+            edit = Some(rotating);
+            first = self.upgrade.render(plan.revision, Clock::Real, edit.clone())?;
+        }
+        let mut others: Vec<Vec<Manifest>> = Vec::new();
+        let mut wanted = usize::from(!plan.is_recorded || !due.is_empty());
+        let (fields, kept) = loop {
+            while others.len() < wanted && first.findings.errors.is_empty() {
+                clock::wait_until(first.compare_at);
+                others.push(
+                    self.upgrade.render(plan.revision, Clock::Shifted, edit.clone())?.manifests,
+                );
+            }
+            let fields = field::find(&first.manifests, &others);
+            let keeping = Keeping {
+                plan,
+                rendered: &first.manifests,
+                fields: &fields,
+                at_install: &at_install,
+                due: &due,
+            };
+            let kept = keeping.keep(self)?;
+            wanted = self.renders_to_compare(plan, &fields, &kept, others.len());
+            if others.len() >= wanted || !first.findings.errors.is_empty() {
+                break (fields, kept);
+            }
+        };
+        let secret_fields = self.secret_fields(plan, &first, &fields)?;
+        let Kept { manifests, mut record, warnings, .. } = kept;
+        if let Some(recorded) =
+            self.recorded.filter(|it| plan.is_recorded && it.output == record.output)
+        {
+            record = recorded.clone();
+        }
+        first.findings.warnings.extend(warnings);
+        let is_unreviewed = !self.upgrade.destination.connection.allows_lookups;
+        Ok(Rendered {
+            manifests,
+            findings: first.findings,
+            record,
+            is_rotated: !due.is_empty(),
+            secret_fields,
+            is_partial: is_unreviewed && !plan.is_recorded && !fields.is_empty(),
+        })
+    }
+
+    fn renders_to_compare(&self, plan: &Plan, fields: &[Field], kept: &Kept, done: usize) -> usize {
+        let is_as_recorded = self.recorded.is_some_and(|it| it.output == kept.record.output);
+        // Two renders may agree by chance on what was generated before.
+        let misses_a_field =
+            self.recorded.is_some_and(|it| !it.generated.is_subset(&kept.record.generated));
+        match done {
+            _ if plan.is_recorded && is_as_recorded => done,
+            0 => 1,
+            _ if generated::wants_more_samples(fields, done) => done + generated::MORE_SAMPLES,
+            _ if plan.is_recorded || misses_a_field => MOST_COMPARED,
+            _ => done,
+        }
+    }
+
+    fn due_rotations(&mut self, manifests: &[Manifest]) -> Result<Vec<Rotation>, Problem> {
+        let mut due = Vec::new();
+        for rotation in self.rotations {
+            for secret in manifests.iter().filter(|manifest| rotation.names(manifest)) {
+                let live = self.upgrade.live(secret, &secret.id.name)?;
+                due.extend(live.filter(|live| rotation.is_due(live)).map(|_| rotation.clone()));
+            }
+        }
+        Ok(due)
+    }
+
+    /// Compares with a render whose lookups find none of the release's own objects.
+    fn at_install(&mut self, manifests: &[Manifest]) -> Result<AtInstall, Problem> {
+        let lookups = self.upgrade.lookups();
+        let own: BTreeSet<_> = manifests.iter().map(|manifest| manifest.id.clone()).collect();
+        if own.is_disjoint(&lookups.found) {
+            return Ok(AtInstall::default());
+        }
+        let install = self.probe(1, hiding(own))?.unwrap_or_default();
+        let mut keys = BTreeMap::new();
+        for secret in manifests.iter().filter(|manifest| manifest.id.kind.is("Secret")) {
+            let fresh = install.iter().find(|other| other.id == secret.id);
+            for (key, _) in secret.body.entries("data").chain(secret.body.entries("stringData")) {
+                let value = secret_value(&secret.body, key);
+                let fresh = fresh.and_then(|fresh| secret_value(&fresh.body, key));
+                let live = lookups.secrets.get(&secret.id).and_then(|data| data[key].as_str());
+                if fresh != value && (fresh.is_some() || live == value.as_deref()) {
+                    keys.insert((secret.id.clone(), key.clone()), fresh);
+                }
+            }
+        }
+        let mut checksums = field::find(manifests, &[install]);
+        checksums.retain(checksums::is_checksum);
+        Ok(AtInstall { keys, checksums })
+    }
+
+    /// `None` if the chart does not render with these lookups.
+    fn probe(&mut self, revision: u64, edit: Edit) -> Result<Option<Vec<Manifest>>, Problem> {
+        match self.upgrade.render(revision, Clock::Real, Some(edit)) {
+            Ok(render) => Ok(Some(render.manifests)),
+            Err(Failure::Chart(_)) => Ok(None),
+            Err(Failure::Other(problem)) => Err(problem),
+        }
+    }
+
+    /// A chart may encode or cut what it looks up. So these are the fields that change when the
+    /// Secrets have other values.
+    fn secret_fields(
+        &mut self,
+        plan: &Plan,
+        first: &Render,
+        generated: &[Field],
+    ) -> Result<Vec<SecretField>, Problem> {
+        let connection = &self.upgrade.destination.connection;
+        let fields = if !connection.allows_lookups {
+            generated.to_vec()
+        } else if connection.is_preview && !self.upgrade.lookups().secrets.is_empty() {
+            let scrambled = self.probe(plan.revision, Arc::new(scramble))?;
+            field::find(&first.manifests, scrambled.as_slice())
+        } else {
+            Vec::new()
+        };
+        let secret_field = |field: Field| {
+            let lines = |sample: &Value| -> BTreeSet<String> {
+                sample.as_str().unwrap_or_default().lines().map(str::to_owned).collect()
+            };
+            let plain_lines =
+                field.samples.iter().map(lines).reduce(|a, b| &a & &b).unwrap_or_default();
+            SecretField {
+                id: first.manifests[field.object].id.clone(),
+                path: field.path,
+                plain_lines,
+            }
+        };
+        Ok(fields
+            .into_iter()
+            .filter(|it| it.secret_key.is_none() && !it.path.is_name())
+            .map(secret_field)
+            .collect())
+    }
+}
+
+fn hiding(hidden: BTreeSet<ObjectId>) -> Edit {
+    Arc::new(move |id, object| (!hidden.contains(id)).then_some(object))
+}
+
+/// Lets lookups find the new values in place of the live ones, since a chart may refuse an upgrade
+/// for which it finds none.
+fn rotating(manifests: &[Manifest], at_install: &AtInstall, due: &[Rotation]) -> Option<Edit> {
+    let mut new = at_install.keys.clone();
+    new.retain(|(id, key), _| {
+        let secret = manifests.iter().find(|manifest| manifest.id == *id);
+        secret.is_some_and(|secret| due.iter().any(|rotation| rotation.covers(secret, key)))
+    });
+    if new.is_empty() {
+        return None;
+    }
+    Some(Arc::new(move |id, mut object| {
+        for ((_, key), value) in new.iter().filter(|((secret, _), _)| secret == id) {
+            match value {
+                Some(value) => json::insert(&mut object, "data", key, value.as_str()),
+                None => _ = object["data"].as_object_mut().map(|data| data.remove(key)),
+            }
+        }
+        Some(object)
+    }))
+}
+
+/// Changes each letter and digit in a Secret's values.
+fn scramble(id: &ObjectId, mut object: Value) -> Option<Value> {
+    let other = |byte: u8| match byte {
+        b'z' | b'Z' | b'9' => byte - 1,
+        _ if byte.is_ascii_alphanumeric() || !byte.is_ascii() => byte.wrapping_add(1),
+        _ => byte,
+    };
+    if let Some(Value::Object(data)) = object.get_mut("data").filter(|_| id.kind.is("Secret")) {
+        for value in data.values_mut() {
+            let bytes = value.as_str().and_then(base64::decode).unwrap_or_default();
+            *value = base64::encode(bytes.into_iter().map(other).collect::<Vec<_>>()).into();
+        }
+    }
+    Some(object)
+}

@@ -1,0 +1,74 @@
+//! What a chart is rendered for: a cluster, or only what is known about one.
+
+use std::sync::Arc;
+
+use tokio::runtime::{Handle, Runtime};
+
+use super::Capabilities;
+use crate::cluster::{Apis, Cluster};
+use crate::inventory::{Home, Inventory, Store};
+use crate::names::AppName;
+use crate::problem::Problem;
+
+pub enum Target {
+    /// As with `helm template`.
+    Offline(Option<Capabilities>),
+    /// As with `helm upgrade --install`.
+    Cluster(Box<Destination>),
+}
+
+/// A load asks for its target only if it has a chart.
+pub trait FindTarget {
+    fn find(&self, app: Option<&AppName>) -> Result<Target, Problem>;
+}
+
+impl<F: Fn() -> Result<Option<Capabilities>, Problem>> FindTarget for F {
+    fn find(&self, _: Option<&AppName>) -> Result<Target, Problem> {
+        self().map(Target::Offline)
+    }
+}
+
+/// The way to a cluster, for a thread that may block.
+pub struct Connection {
+    /// With the rights of the app, and no others.
+    pub cluster: Cluster,
+    /// For the inventory.
+    pub state: Cluster,
+    pub state_namespace: String,
+    pub runtime: Handle,
+    /// Set where nothing else keeps that runtime going.
+    pub _own_runtime: Option<Runtime>,
+    /// False for a change that nobody has reviewed yet.
+    pub allows_lookups: bool,
+    /// The objects will be shown, so what they have from Secrets has to be found.
+    pub is_preview: bool,
+}
+
+/// A cluster, with its APIs and the app's inventory as they were when a load began.
+pub struct Destination {
+    pub connection: Connection,
+    pub app: Option<AppName>,
+    pub apis: Arc<Apis>,
+    pub inventory: Inventory,
+}
+
+impl Connection {
+    pub fn into_target(self, app: Option<&AppName>) -> Result<Target, Problem> {
+        let apis = self.runtime.block_on(Apis::read(&self.cluster)).map_err(|error| {
+            Problem::new(format!("cannot ask the cluster for its version and APIs: {error}"))
+        })?;
+        let mut inventory = Inventory::default();
+        if let Some(app) = app {
+            let home = Home {
+                cluster: self.state.clone(),
+                namespace: self.state_namespace.clone(),
+                app: app.clone(),
+            };
+            let store = self.runtime.block_on(Store::load(&home));
+            inventory = store.map_err(|error| Problem::of(&error))?.inventory;
+        }
+        let destination =
+            Destination { connection: self, app: app.cloned(), apis: apis.into(), inventory };
+        Ok(Target::Cluster(Box::new(destination)))
+    }
+}

@@ -1,0 +1,245 @@
+//! Limits the renders of an agent in number and memory, and stops those that nobody waits for.
+//!
+//! A load runs on one thread from start to end, so the thread carries its supervisor.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
+
+use futures::executor::block_on;
+use tokio::sync::{OwnedSemaphorePermit, RwLock, Semaphore};
+use tokio_util::sync::CancellationToken;
+
+use super::RenderError;
+use crate::shared::locked;
+use crate::source::Footprint;
+
+const MOST_AT_ONCE: usize = 4;
+/// So that one tenant's slow charts leave room for the others.
+const MOST_OF_A_TENANT: usize = 2;
+const CHECK_FILES_EVERY: Duration = Duration::from_millis(500);
+
+/// What the renders of one agent share.
+pub struct Pool {
+    turns: Arc<Semaphore>,
+    tenants: Mutex<HashMap<String, Weak<Semaphore>>>,
+    /// In bytes, for all renderers together.
+    memory: u64,
+    /// By process.
+    usage: Mutex<HashMap<u32, u64>>,
+    /// Shared by the renderers that run, unless one needs all the memory.
+    company: RwLock<()>,
+}
+
+pub struct Supervisor {
+    pub pool: Arc<Pool>,
+    pub tenant: Option<String>,
+    pub stop: CancellationToken,
+}
+
+struct Load {
+    supervisor: Supervisor,
+    /// Taken with the first render, so that plain manifests never wait for one.
+    turn: Vec<OwnedSemaphorePermit>,
+    /// What it has read from a directory, and when that was last found unchanged.
+    files: Option<(Footprint, Instant)>,
+}
+
+thread_local! {
+    static LOAD: RefCell<Option<Load>> = const { RefCell::new(None) };
+}
+
+impl Pool {
+    pub fn new(memory: u64) -> Arc<Self> {
+        Arc::new(Self {
+            turns: Semaphore::new(MOST_AT_ONCE).into(),
+            tenants: Mutex::default(),
+            memory,
+            usage: Mutex::default(),
+            company: RwLock::default(),
+        })
+    }
+
+    fn turns_of(&self, tenant: &str) -> Arc<Semaphore> {
+        let mut tenants = locked(&self.tenants);
+        tenants.retain(|_, turns| turns.strong_count() > 0);
+        let turns = tenants.get(tenant).and_then(Weak::upgrade);
+        let turns = turns.unwrap_or_else(|| Semaphore::new(MOST_OF_A_TENANT).into());
+        tenants.insert(tenant.to_owned(), Arc::downgrade(&turns));
+        turns
+    }
+
+    /// Notes a renderer's memory. If all have too much together, the largest has to go.
+    fn admits(&self, process: u32, bytes: u64) -> bool {
+        let mut usage = locked(&self.usage);
+        usage.insert(process, bytes);
+        usage.values().sum::<u64>() <= self.memory || usage.values().any(|other| *other > bytes)
+    }
+}
+
+impl Supervisor {
+    pub fn run<T>(self, load: impl FnOnce() -> T) -> T {
+        /// Also after a panic, since the thread goes on to other work.
+        struct End;
+        impl Drop for End {
+            fn drop(&mut self) {
+                LOAD.set(None);
+            }
+        }
+        LOAD.set(Some(Load { supervisor: self, turn: Vec::new(), files: None }));
+        let _end = End;
+        load()
+    }
+}
+
+pub(super) fn wait_for_turn() -> Result<(), RenderError> {
+    LOAD.with_borrow_mut(|load| {
+        let Some(load) = load.as_mut().filter(|load| load.turn.is_empty()) else { return Ok(()) };
+        let Supervisor { pool, tenant, stop } = &load.supervisor;
+        let own = tenant.as_ref().map(|tenant| pool.turns_of(tenant));
+        for turns in own.into_iter().chain([pool.turns.clone()]) {
+            let permit = block_on(stop.run_until_cancelled(turns.acquire_owned()));
+            load.turn.push(permit.and_then(Result::ok).ok_or(RenderError::Stopped)?);
+        }
+        Ok(())
+    })
+}
+
+/// Stops the load's renderers once a file that it has read changes.
+pub(super) fn watch_files(footprint: impl FnOnce() -> Option<Footprint>) {
+    LOAD.with_borrow_mut(|load| {
+        if let Some(load) = load {
+            load.files = footprint().map(|footprint| (footprint, Instant::now()));
+        }
+    });
+}
+
+pub(super) fn is_superseded() -> bool {
+    LOAD.with_borrow_mut(|load| {
+        let Some(Load { supervisor, files, .. }) = load else { return false };
+        if let Some((footprint, checked)) = files
+            && checked.elapsed() > CHECK_FILES_EVERY
+        {
+            if !footprint.is_current() {
+                supervisor.stop.cancel();
+            }
+            *checked = Instant::now();
+        }
+        supervisor.stop.is_cancelled()
+    })
+}
+
+/// The memory that one run of a renderer may take.
+pub(super) struct Allowance {
+    pool: Option<Arc<Pool>>,
+    process: Option<u32>,
+    /// It was refused only because others ran beside it.
+    was_crowded_out: bool,
+}
+
+impl Allowance {
+    /// For a command that renders one app.
+    const OWN: u64 = 2 << 30;
+
+    pub fn claim(
+        &mut self,
+        program: &'static str,
+        process: u32,
+        bytes: u64,
+    ) -> Result<(), RenderError> {
+        self.process = Some(process);
+        let limit = self.pool.as_ref().map_or(Self::OWN, |pool| pool.memory);
+        if bytes <= limit && self.pool.as_ref().is_none_or(|pool| pool.admits(process, bytes)) {
+            return Ok(());
+        }
+        self.was_crowded_out = bytes <= limit;
+        Err(RenderError::OutOfMemory {
+            program,
+            mebibytes: limit >> 20,
+            is_shared: self.pool.is_some(),
+        })
+    }
+}
+
+impl Drop for Allowance {
+    fn drop(&mut self) {
+        if let (Some(pool), Some(process)) = (&self.pool, self.process) {
+            locked(&pool.usage).remove(&process);
+        }
+    }
+}
+
+/// A renderer that was stopped for the memory that others took runs again, by itself.
+pub(super) fn within_memory<T>(
+    run: impl Fn(&mut Allowance) -> Result<T, RenderError>,
+) -> Result<T, RenderError> {
+    let allowance = |pool| Allowance { pool, process: None, was_crowded_out: false };
+    let shared = LOAD.with_borrow(|load| {
+        load.as_ref().map(|load| (load.supervisor.pool.clone(), load.supervisor.stop.clone()))
+    });
+    let Some((pool, stop)) = shared else { return run(&mut allowance(None)) };
+    {
+        let company = block_on(stop.run_until_cancelled(pool.company.read()));
+        let _company = company.ok_or(RenderError::Stopped)?;
+        let mut first = allowance(Some(pool.clone()));
+        let result = run(&mut first);
+        if !first.was_crowded_out {
+            return result;
+        }
+    }
+    let alone = block_on(stop.run_until_cancelled(pool.company.write()));
+    let _alone = alone.ok_or(RenderError::Stopped)?;
+    run(&mut allowance(Some(pool.clone())))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+
+    fn supervisor(pool: &Arc<Pool>, tenant: Option<&str>) -> Supervisor {
+        let tenant = tenant.map(Into::into);
+        Supervisor { pool: pool.clone(), tenant, stop: CancellationToken::new() }
+    }
+
+    #[test]
+    fn a_turn_lasts_as_long_as_its_load_and_a_stopped_load_gives_up_waiting() {
+        let pool = Pool::new(100);
+        let free = || (pool.turns.available_permits(), pool.turns_of("team").available_permits());
+        supervisor(&pool, Some("team")).run(|| {
+            assert_eq!(free(), (4, 2));
+            wait_for_turn().unwrap();
+            wait_for_turn().unwrap();
+            assert_eq!(free(), (3, 1));
+        });
+        assert_eq!(free(), (4, 2));
+
+        let _all = pool.turns.try_acquire_many(4).unwrap();
+        let waiting = supervisor(&pool, None);
+        let stop = waiting.stop.clone();
+        let thread = std::thread::spawn(|| waiting.run(wait_for_turn));
+        stop.cancel();
+        assert!(matches!(thread.join().unwrap(), Err(RenderError::Stopped)));
+    }
+
+    #[test]
+    fn the_largest_renderer_makes_room_and_runs_again_unless_it_is_too_large_by_itself() {
+        for (bytes, expected) in [(50, (1, true)), (60, (2, true)), (101, (1, false))] {
+            let pool = Pool::new(100);
+            assert!(pool.admits(1, 45));
+            let runs = AtomicUsize::new(0);
+            let run = |allowance: &mut Allowance| {
+                runs.fetch_add(1, Ordering::Relaxed);
+                let result = allowance.claim("helm", 2, bytes);
+                assert!(pool.admits(1, 45), "the smaller one stays");
+                locked(&pool.usage).remove(&1);
+                result
+            };
+            let result = supervisor(&pool, None).run(|| within_memory(run));
+            assert_eq!((runs.into_inner(), result.is_ok()), expected, "{bytes}");
+            assert!(locked(&pool.usage).is_empty());
+        }
+    }
+}
