@@ -140,8 +140,14 @@ impl App {
             let later = objects::read(snapshot, start, settings, options, &mut findings);
             objects.overlay(later, &options.namespace);
         }
-        let objects::Objects { mut manifests, provenance, has_charts, failing_api, releases, unstable } =
-            objects;
+        let objects::Objects {
+            mut manifests,
+            provenance,
+            has_charts,
+            failing_api,
+            releases,
+            unstable,
+        } = objects;
         let catalog = Catalog::offline(rules.scopes(), &manifests);
         // A delete hook may share its name with another object, so duplicates are looked for afterwards.
         catalog.place(&mut manifests, &options.namespace);

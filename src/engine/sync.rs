@@ -1,29 +1,26 @@
 //! One sync from start to end: observe, plan, lock, apply, prune, record the result.
 
-use std::collections::HashSet;
+mod pruning;
+
 use std::time::Duration;
 
 use futures::FutureExt;
-use tokio::time::Instant;
 
-use super::apply::Replan;
 use super::event::{Event, Outcome, Standing, Summary};
 use super::forecast::{self, Forecast};
-use super::pass::{Pass, Passed};
+use super::pass::Pass;
 use super::prepare::{Prepared, prepare};
 use super::witness::Sign;
 use super::{Halt, PruneDelay, Session, helm_adoption, prune, releases};
 use crate::app::App;
 use crate::cluster::Lock;
 use crate::inventory::{AppState, Home, Inventory, Store, hooks, now};
-use crate::manifest::ObjectId;
 use crate::manifest::mask::Mask;
 use crate::plan::removal::consent::Consent;
 use crate::plan::{Decider, prunes, record};
 use crate::problem::Problem;
+use pruning::Pruning;
 
-/// How long a prune may keep the applies that are still waiting from going on.
-const EARLY_PRUNE_TIME: Duration = Duration::from_secs(15);
 /// How long other apps keep an object for one that was refused it. An agent keeps asking.
 const WANTED_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 const WANTED_BY_AGENT_FOR: Duration = Duration::from_secs(3600);
@@ -99,9 +96,9 @@ async fn converge(
     let decider = options.decider(session);
     let mut reloads = 0;
     let mut first_state = None;
-    // What earlier plans of this run have changed, and the prunes that they have made way for.
+    // What earlier plans of this run have changed.
     let mut earlier = Summary::default();
-    let mut tried = HashSet::<ObjectId>::new();
+    let mut pruning = Pruning::default();
     loop {
         let mut prepared =
             session.bounded("reading the cluster", prepare(session, app, decider, None)).await?;
@@ -140,66 +137,26 @@ async fn converge(
             record_source(session, &mut prepared.store.inventory, app).await?;
         }
         let inventory = &prepared.store.inventory;
-        let untried = inventory.pending_prunes.iter().filter(|prune| {
-            prune::postponed(app, options, prune).is_none()
-                && !prune.objects.iter().all(|id| tried.contains(id))
-        });
-        let awaited: Vec<_> = untried.map(|prune| prune.waits_for.clone()).collect();
+        let awaited = pruning.awaited(app, options, inventory);
         let handover = prune::handover(pass, options, inventory, false);
         let mut passed = tokio::select! {
             passed = pass.apply(prepared, lock.as_ref(), &awaited) => passed?,
             never = handover.keep_offering(), if !handover.leaving.is_empty() => match never {},
         };
         passed.summary.follow(&earlier);
-        let is_early = passed.replan == Some(Replan::PruneIsDue);
-        let mut pruning = Summary::default();
-        let result = match passed.replan {
-            Some(Replan::Rescoped) => Ok(true),
-            Some(Replan::PruneIsDue) => {
-                let pending = passed.store.inventory.pending_prunes.iter();
-                let due =
-                    pending.filter(|it| !it.waits_for.iter().any(|id| passed.unready.contains(id)));
-                tried.extend(due.flat_map(|prune| prune.objects.iter().cloned()));
-                let deadline = session.deadline.min(Instant::now() + EARLY_PRUNE_TIME);
-                let session = &Session { deadline, ..session.clone() };
-                prune(Pass { session, ..pass }, options, &mut passed, lock, &mut pruning).await
-            }
-            None => prune(pass, options, &mut passed, lock, &mut pruning).await,
-        };
-        match result {
-            Ok(true) => {}
-            Ok(false) => continue,
-            Err(halt) => pruning.halt(halt),
+        if !pruning.after_applies(pass, options, &mut passed, lock).await {
+            continue;
         }
-        if passed.summary.outcome > Outcome::Failed {
-            keep_holds(&mut pruning, &earlier);
-        }
-        let held_early =
-            pruning.unfinished.iter().filter(|it| is_early && it.state == Standing::Held);
-        let held_early = held_early.cloned().collect();
-        passed.summary.absorb(pruning);
-
-        let inventory = &mut passed.store.inventory;
-        let leaving = prunes::leaving(app, inventory);
-        prunes::forget_all_but(&mut inventory.pending_prunes, &leaving);
-        record::files(inventory, app);
         if lock.as_ref().is_some_and(|lock| !lock.is_lost())
             && let Err(error) = passed.store.save().await
         {
             passed.summary.leave(Standing::Failed, Problem::of(&error));
         } else if passed.replan.is_some() {
-            earlier = Summary { unfinished: held_early, ..passed.summary };
+            earlier = passed.summary;
             continue;
         }
         return Ok(passed.summary);
     }
-}
-
-/// A run that has no time left to decide on its prunes again reports the holds that it met before.
-fn keep_holds(pruning: &mut Summary, earlier: &Summary) {
-    let held: HashSet<_> = earlier.unfinished.iter().map(|hold| &hold.problem.object).collect();
-    pruning.unfinished.retain(|wait| !held.contains(&wait.problem.object));
-    pruning.unfinished.extend(earlier.unfinished.iter().cloned());
 }
 
 /// Notes in the inventory what this run has learned. Returns whether that has to be stored even if
@@ -312,49 +269,4 @@ fn refuse_during_teardown(
         _ => return Ok(()),
     };
     Err(Halt::new(Outcome::Held, problem))
-}
-
-/// Returns false if another run got in between, so that nothing was done.
-async fn prune(
-    pass: Pass<'_>,
-    options: &SyncOptions,
-    passed: &mut Passed,
-    lock: &mut Option<Lock>,
-    summary: &mut Summary,
-) -> Result<bool, Halt> {
-    let leaving = prunes::leaving(pass.app, &passed.store.inventory);
-    if leaving.is_empty() {
-        return Ok(true);
-    }
-    let has_time = passed.summary.outcome <= Outcome::Failed;
-    let waits = prune::waits(pass, options, passed).await;
-    let Passed { live, store, discovery, .. } = passed;
-    let pending = store.inventory.pending_prunes.iter();
-    summary.prune_due_in = pending.filter_map(|prune| options.prune_delay.left(prune)).min();
-    let interest = match has_time {
-        true => prune::handover(pass, options, &store.inventory, false).offer().await?,
-        false => Default::default(),
-    };
-    let reservations = prune::reservations(pass.app, &store.inventory, waits, &interest);
-    if leaving.iter().all(|id| reservations.pending.contains_key(id)) {
-        for id in &leaving {
-            summary.leave(Standing::Pending, reservations.pending[id].clone());
-        }
-        return Ok(true);
-    }
-    let is_whole = reservations.pending.is_empty();
-    let remover = pass.remover(discovery, &store.inventory);
-    let staying: Vec<_> = live.drain(..).map(|live| live.to_object()).collect();
-    let decided = remover.decide(&store.inventory, &leaving, &staying, reservations).await?;
-    if decided.writes() && !take_lock(pass.session, lock, store).await? {
-        return Ok(false);
-    }
-    match lock {
-        Some(lock) => {
-            record_source(pass.session, &mut store.inventory, pass.app).await?;
-            prune::prune(remover, (decided, is_whole), store, lock, summary).await;
-        }
-        None => decided.report(pass.session, summary),
-    }
-    Ok(true)
 }

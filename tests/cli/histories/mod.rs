@@ -1,7 +1,8 @@
-//! Random histories of commits, drift and teardowns, through a proxy that injects faults.
+//! Random histories of commits, drift, teardowns and accidents, through a proxy that injects faults.
 //!
 //! `TOPOSYNC_SEEDS` chooses them, as in `17` or `0..200,512`. See `docs/reliability.md`.
 
+mod accidents;
 mod app;
 mod end_state;
 mod generator;
@@ -10,6 +11,7 @@ mod runner;
 mod stage;
 mod totals;
 
+use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::thread;
@@ -21,6 +23,8 @@ use totals::Totals;
 
 /// Both drivers, an operator, kills and a restart of the server, and no storm that takes long.
 const USUAL_SEEDS: &str = "1,5,6,142";
+/// Each driver, and each accident at least once.
+const USUAL_ACCIDENTS: &str = "0..6";
 /// Histories mostly wait.
 const AT_ONCE: usize = 20;
 
@@ -34,16 +38,25 @@ fn seeds(list: &str) -> Vec<u64> {
 }
 
 #[test]
-fn random_histories_keep_the_promises_through_faults() {
-    let seeds = seeds(&std::env::var("TOPOSYNC_SEEDS").unwrap_or(USUAL_SEEDS.into()));
+fn random_histories_keep_the_order_through_faults() {
+    play(USUAL_SEEDS, History::of, runner::run);
+}
+
+#[test]
+fn random_accidents_lose_no_object_and_no_secret_value() {
+    play(USUAL_ACCIDENTS, accidents::History::of, accidents::run);
+}
+
+fn play<H: Display>(usual_seeds: &str, history_of: fn(u64) -> H, run: fn(&Stage, &H) -> Totals) {
+    let seeds = seeds(&std::env::var("TOPOSYNC_SEEDS").unwrap_or(usual_seeds.into()));
     let (start, stage) = (Instant::now(), Stage::new());
     let (queue, totals) = (Mutex::new(seeds.iter()), Mutex::new(Totals::default()));
     let failed = Mutex::new(Vec::new());
     let next = || queue.lock().unwrap().next();
     let work = || {
         while let Some(&seed) = next() {
-            let (start, history) = (Instant::now(), History::of(seed));
-            match catch_unwind(AssertUnwindSafe(|| runner::run(&stage, &history))) {
+            let (start, history) = (Instant::now(), history_of(seed));
+            match catch_unwind(AssertUnwindSafe(|| run(&stage, &history))) {
                 Ok(more) => {
                     println!("seed {seed} passed in {:.0?}", start.elapsed());
                     totals.lock().unwrap().add(more);

@@ -21,6 +21,9 @@ pub struct Totals {
     pub edges: usize,
     pub faults: BTreeMap<Fault, usize>,
     pub upsets: BTreeMap<Upset, usize>,
+    pub accidents: BTreeMap<&'static str, usize>,
+    /// The UIDs and Secret values that were compared with what they were before.
+    pub comparisons: usize,
 }
 
 impl Totals {
@@ -34,6 +37,8 @@ impl Totals {
         self.peak_in_flight = self.peak_in_flight.max(other.peak_in_flight);
         self.writes += other.writes;
         self.edges += other.edges;
+        self.comparisons += other.comparisons;
+        add_counts(&mut self.accidents, other.accidents);
         add_counts(&mut self.faults, other.faults);
         add_counts(&mut self.upsets, other.upsets);
     }

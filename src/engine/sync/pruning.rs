@@ -1,0 +1,128 @@
+//! When a sync prunes: after its applies, or between them where they are stuck on something else.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{SyncOptions, record_source, take_lock};
+use crate::app::App;
+use crate::cluster::Lock;
+use crate::engine::apply::Replan;
+use crate::engine::event::{Outcome, Standing, Summary, Unfinished};
+use crate::engine::pass::{Pass, Passed};
+use crate::engine::{Halt, Session, prune};
+use crate::inventory::Inventory;
+use crate::manifest::ObjectId;
+use crate::plan::{prunes, record};
+
+/// How long a prune may keep the applies that are still waiting from going on.
+const EARLY_PRUNE_TIME: Duration = Duration::from_secs(15);
+
+/// What a run remembers of its prunes from one plan to the next.
+#[derive(Default)]
+pub struct Pruning {
+    /// The applies make way for each prune only once.
+    tried: HashSet<ObjectId>,
+    held: Vec<Unfinished>,
+}
+
+impl Pruning {
+    /// What each prune that the applies may still make way for is waiting for.
+    pub fn awaited(&self, app: &App, options: &SyncOptions, inventory: &Inventory) -> Vec<Vec<ObjectId>> {
+        let untried = inventory.pending_prunes.iter().filter(|prune| {
+            prune::postponed(app, options, prune).is_none()
+                && !prune.objects.iter().all(|id| self.tried.contains(id))
+        });
+        untried.map(|prune| prune.waits_for.clone()).collect()
+    }
+
+    /// Prunes what is due, and adds the result to `passed`. Returns false if another run got in
+    /// between, so that nothing was done.
+    pub async fn after_applies(
+        &mut self,
+        pass: Pass<'_>,
+        options: &SyncOptions,
+        passed: &mut Passed,
+        lock: &mut Option<Lock>,
+    ) -> bool {
+        let mut summary = Summary::default();
+        let result = match passed.replan {
+            Some(Replan::Rescoped) => Ok(true),
+            Some(Replan::PruneIsDue) => {
+                let pending = passed.store.inventory.pending_prunes.iter();
+                let due = pending.filter(|it| !it.waits_for.iter().any(|id| passed.unready.contains(id)));
+                self.tried.extend(due.flat_map(|prune| prune.objects.iter().cloned()));
+                let deadline = pass.session.deadline.min(Instant::now() + EARLY_PRUNE_TIME);
+                let session = &Session { deadline, ..pass.session.clone() };
+                let result = prune(Pass { session, ..pass }, options, passed, lock, &mut summary).await;
+                self.held = summary.unfinished.clone();
+                self.held.retain(|one| one.state == Standing::Held);
+                result
+            }
+            None => prune(pass, options, passed, lock, &mut summary).await,
+        };
+        match result {
+            Ok(true) => {}
+            Ok(false) => return false,
+            Err(halt) => summary.halt(halt),
+        }
+        // With no time left to decide again, the holds from before still stand.
+        if passed.summary.outcome > Outcome::Failed {
+            let held: HashSet<_> = self.held.iter().map(|hold| &hold.problem.object).collect();
+            summary.unfinished.retain(|wait| !held.contains(&wait.problem.object));
+            summary.unfinished.append(&mut self.held);
+        }
+        passed.summary.absorb(summary);
+
+        let inventory = &mut passed.store.inventory;
+        let leaving = prunes::leaving(pass.app, inventory);
+        prunes::forget_all_but(&mut inventory.pending_prunes, &leaving);
+        record::files(inventory, pass.app);
+        true
+    }
+}
+
+async fn prune(
+    pass: Pass<'_>,
+    options: &SyncOptions,
+    passed: &mut Passed,
+    lock: &mut Option<Lock>,
+    summary: &mut Summary,
+) -> Result<bool, Halt> {
+    let leaving = prunes::leaving(pass.app, &passed.store.inventory);
+    if leaving.is_empty() {
+        return Ok(true);
+    }
+    let has_time = passed.summary.outcome <= Outcome::Failed;
+    let waits = prune::waits(pass, options, passed).await;
+    let Passed { live, store, discovery, .. } = passed;
+    let pending = store.inventory.pending_prunes.iter();
+    summary.prune_due_in = pending.filter_map(|prune| options.prune_delay.left(prune)).min();
+    let interest = match has_time {
+        true => prune::handover(pass, options, &store.inventory, false).offer().await?,
+        false => Default::default(),
+    };
+    let reservations = prune::reservations(pass.app, &store.inventory, waits, &interest);
+    if leaving.iter().all(|id| reservations.pending.contains_key(id)) {
+        for id in &leaving {
+            summary.leave(Standing::Pending, reservations.pending[id].clone());
+        }
+        return Ok(true);
+    }
+    let is_whole = reservations.pending.is_empty();
+    let remover = pass.remover(discovery, &store.inventory);
+    let staying: Vec<_> = live.drain(..).map(|live| live.to_object()).collect();
+    let decided = remover.decide(&store.inventory, &leaving, &staying, reservations).await?;
+    if decided.writes() && !take_lock(pass.session, lock, store).await? {
+        return Ok(false);
+    }
+    match lock {
+        Some(lock) => {
+            record_source(pass.session, &mut store.inventory, pass.app).await?;
+            prune::prune(remover, (decided, is_whole), store, lock, summary).await;
+        }
+        None => decided.report(pass.session, summary),
+    }
+    Ok(true)
+}
