@@ -8,6 +8,8 @@ use crate::names;
 
 const BOOKKEEPING: &[&str] =
     &["creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid"];
+/// Any other label without a prefix may be a line of a Secret's data that is indented too far.
+const USUAL_LABELS: &[&str] = &["app", "chart", "component", "heritage", "release"];
 
 /// Removes what the server and toposync keep for themselves. A Secret's values are still in it.
 pub fn plain(mut body: Value) -> Value {
@@ -45,10 +47,8 @@ enum Part {
     /// No part of one, though there may be one inside it.
     Other,
     Secret,
-    /// `with_labels` is false for a Secret with no data, which may have slipped in among them.
-    Metadata {
-        with_labels: bool,
-    },
+    Metadata,
+    Labels,
     /// A map whose keys are shown, such as `data`.
     Keys,
     Value,
@@ -78,8 +78,6 @@ fn shown(own: &Value, other: &Value, age: &str, part: Part) -> Value {
 }
 
 fn secret_fields(fields: &Map<String, Value>, other: &Value, age: &str, part: Part) -> Value {
-    let has_data =
-        ["data", "stringData"].iter().any(|key| fields.get(*key).is_some_and(Value::is_object));
     let mut result = Map::new();
     let mut withheld = 0;
     for (key, value) in fields {
@@ -93,13 +91,14 @@ fn secret_fields(fields: &Map<String, Value>, other: &Value, age: &str, part: Pa
         }
         let is_one_word = value.is_boolean() || value.as_str().is_some_and(secret::is_valid_name);
         let inner = match (part, key.as_str()) {
-            (Part::Secret, "metadata") => Part::Metadata { with_labels: has_data },
+            (Part::Secret, "metadata") => Part::Metadata,
             (Part::Secret, key) if secret::PUBLIC_FIELDS.contains(&key) && is_one_word => {
                 Part::Other
             }
-            (Part::Metadata { .. }, "name" | "namespace" | "finalizers")
-            | (Part::Metadata { with_labels: true }, "labels") => Part::Other,
-            (Part::Keys, _) => Part::Value,
+            (Part::Metadata, "name" | "namespace" | "finalizers") => Part::Other,
+            (Part::Metadata, "labels") => Part::Labels,
+            (Part::Labels, key) if key.contains('/') || USUAL_LABELS.contains(&key) => Part::Other,
+            (Part::Keys | Part::Labels, _) => Part::Value,
             _ => Part::Keys,
         };
         result.insert(key.clone(), shown(value, counterpart, age, inner));

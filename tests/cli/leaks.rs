@@ -184,3 +184,13 @@ fn masking_large_secrets_takes_little_memory() {
     command.args(["-c", &script, env!("CARGO_BIN_EXE_toposync")]);
     Output::of(command).exits(1).says("copy: ").says("***").never_says(&store[..20]);
 }
+
+#[test]
+fn data_that_slipped_among_the_labels_is_hidden() {
+    let repository = Repository::init();
+    repository.commit("Start");
+    let labels = "labels: {app: shop, password: Qz7k}}\nstringData: {user: me}";
+    repository.write("s.yaml", SECRET.replace('}', &format!(", {labels}")));
+    let output = run(&repository, &["diff", ".", "--base", "main"]);
+    output.exits(1).says("app: shop").says("password: hidden").never_says("Qz7k");
+}

@@ -9,7 +9,7 @@ const VALUES: &[&[u8]] = &[
     b"Qz7k",
     b"Qz7kLongerValue91",
     b"*Qz7k-star",
-    b"Qz7k: colon",
+    b"colon: Qz7k",
     b"a,Qz7k",
     b"{{Qz7k",
     b"it's \"Qz7k\"",
