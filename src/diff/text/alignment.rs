@@ -56,14 +56,16 @@ impl Alignment<'_> {
     }
 
     fn align_by_windows(&mut self, mut old: Range<usize>, mut new: Range<usize>) {
+        // Patience reads better. Myers is faster where two stretches have little in common.
+        let is_short = self.old.len().max(self.new.len()) <= WINDOW;
+        let algorithm = if is_short { Algorithm::Patience } else { Algorithm::Myers };
         let window = |rest: &Range<usize>| rest.start..rest.end.min(rest.start + WINDOW);
         while !old.is_empty() && !new.is_empty() {
             let in_old = window(&old);
             let in_new = window(&new);
             let is_last = in_old == old && in_new == new;
             let from = (old.start, new.start);
-            for op in similar::capture_diff(Algorithm::Patience, self.old, in_old, self.new, in_new)
-            {
+            for op in similar::capture_diff(algorithm, self.old, in_old, self.new, in_new) {
                 // Near the window's end, a line's true counterpart may lie just outside it.
                 if let DiffOp::Equal { old_index, new_index, len } = op
                     && (is_last || (old_index - from.0).min(new_index - from.1) < WINDOW / 2)
