@@ -117,6 +117,7 @@ companion:
 # One replica leads and the others stand by.
 replicas: 1
 
+# Helm and Kustomize may take 640 MiB of the limit. --render-memory in extraArgs changes that.
 resources:
   requests:
     cpu: 50m

@@ -44,9 +44,14 @@ pub fn preview(app: &App, forecast: Forecast, live: &[Manifest]) -> AppPreview {
     let lost = products.filter(|(id, producer)| {
         removal.fates[**producer] == Fate::Delete && !graph.products.contains_key(id)
     });
+    let last_state = |id: &ObjectId| {
+        let mut before = state(id);
+        hide_old_values(app, id, &mut before, &Value::Null);
+        (id.clone(), before)
+    };
     let draft = Draft {
         manifests: &app.manifests,
-        leaving: leaving.map(|id| (id.clone(), state(id))).collect(),
+        leaving: leaving.map(last_state).collect(),
         lost_products: lost.map(|(id, _)| id.clone()).collect::<HashSet<_>>(),
         mask: &Mask::of(app.with_looked_up_secrets().chain(live)),
         warnings: app.warnings.iter().chain(&graph.warnings).cloned().collect(),
@@ -116,6 +121,7 @@ fn edit(app: &App, foreseen: Foreseen, mut before: Value, risks: &mut Vec<Risk>)
     {
         hide(field, &mut before, &mut after);
     }
+    hide_old_values(app, &manifest.id, &mut before, &after);
     let (id, origin) = (manifest.id.clone(), manifest.origin.clone());
     (!is_idle).then_some(Edit {
         id,
@@ -150,5 +156,33 @@ fn hide(field: &SecretField, before: &mut Value, after: &mut Value) {
             false => format!("*** ({age})"),
         };
         field.path.set(body, own.lines().map(line).collect::<Vec<_>>().join("\n").into());
+    }
+}
+
+/// A live object may hold what an earlier render looked up in a Secret. So of its text, only the
+/// lines that stay are shown.
+fn hide_old_values(app: &App, id: &ObjectId, before: &mut Value, after: &Value) {
+    fn texts<'a>(value: &'a mut Value, found: &mut Vec<&'a mut String>) {
+        match value {
+            Value::String(text) => found.push(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| texts(item, found)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| texts(field, found)),
+            _ => {}
+        }
+    }
+    if id.kind.is("Secret") || !app.releases.secret_holders.contains(id) {
+        return;
+    }
+    let mut known = serde_json::json!([after, before["apiVersion"], id]);
+    let mut staying = Vec::new();
+    texts(&mut known, &mut staying);
+    let staying: HashSet<&str> = staying.iter().flat_map(|text| text.split('\n')).collect();
+    let mut old = Vec::new();
+    texts(before, &mut old);
+    for text in old {
+        let lines = text.split('\n');
+        let lines =
+            lines.map(|it| if it.is_empty() || staying.contains(it) { it } else { "*** (old)" });
+        *text = lines.collect::<Vec<_>>().join("\n");
     }
 }

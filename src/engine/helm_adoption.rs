@@ -62,9 +62,10 @@ pub(super) async fn release_objects(
         }
         taken.all.insert(manifest.id.clone());
         let presence = prepared.observed.presence(&manifest.id);
-        if let Some(error) =
-            presence.error().filter(|_| adopt && !inventory.objects.contains_key(&manifest.id))
-        {
+        let may_be_adopted = adopt && !inventory.objects.contains_key(&manifest.id);
+        let is_passing =
+            |error: &&ApiError| error.is_unavailable() && manifest.id.kind.built_in().is_some();
+        if let Some(error) = presence.error().filter(is_passing).filter(|_| may_be_adopted) {
             let problem = Problem::new(format!("cannot tell whether Helm manages it: {error}"));
             return Err(Halt::new(Outcome::Failed, problem.about(manifest)));
         }

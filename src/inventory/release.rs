@@ -25,11 +25,17 @@ pub struct Release {
     /// The fields that no render can give again.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub generated: BTreeSet<String>,
+    /// For each of those, a digest of what it renders to without randomness.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub definitions: BTreeMap<String, Digest>,
     /// Generated values that the cluster may not keep: names, and the fields of hooks and Jobs.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub values: BTreeMap<String, Value>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub checksums: BTreeMap<String, Checksum>,
+    /// Objects other than Secrets that hold something from a looked-up Secret.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub secret_holders: BTreeSet<ObjectId>,
     /// Its own objects that the chart looked up before they existed.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub absent: BTreeSet<ObjectId>,

@@ -1,6 +1,5 @@
 //! Renders a Helm chart. Helm stores no release: the objects are the app's like any others.
 
-mod clock;
 mod inputs;
 mod keeping;
 mod releases;
@@ -9,6 +8,7 @@ mod revision;
 mod rotation;
 mod target;
 mod upgrade;
+mod variant;
 
 use std::time::SystemTime;
 
@@ -29,9 +29,9 @@ use crate::manifest::{Budget, Manifest, emit, read};
 use crate::names;
 use crate::problem::{Findings, Origin, Problem};
 use crate::source::{Snapshot, TreePath, Trust};
-use clock::Clock;
 use inputs::Inputs;
 use upgrade::Upgrade;
+use variant::Variant;
 
 pub const FILE_NAME: &str = "Chart.yaml";
 /// One argument may be only so long.
@@ -163,25 +163,25 @@ impl<'a> Chart<'a> {
             );
         }
         arguments.extend_from_slice(rest);
-        let run = |clock: Clock| {
+        let run = |variant: Variant| {
             let workspace = &self.staged.workspace;
-            let zone =
-                clock.variable(workspace).map_err(|error| self.staged.problem(error.into()))?;
-            self.staged.report(helm, helm.run_with(&arguments, &[zone], workspace.root()))
+            let result =
+                variant.run(workspace, |zone| helm.run_with(&arguments, &[zone], workspace.root()));
+            self.staged.report(helm, result.unwrap_or_else(|error| Err(error.into())))
         };
-        let (output, warnings) = run(Clock::Real)?;
+        let (output, warnings) = run(Variant::Real)?;
         let mut render = self.read(&output, budget);
         render.findings.warnings.splice(..0, warnings);
 
-        clock::wait_until(render.compare_at);
-        let (again, _) = run(Clock::Shifted)?;
+        variant::wait_until(render.compare_at);
+        let compared = || run(Variant::Later).or_else(|_| run(Variant::Real));
+        let (again, _) = compared()?;
         if again != output {
             let mut others = vec![self.read(&again, &mut Budget::default()).manifests];
             if generated::wants_more_samples(&generated::field::find(&render.manifests, &others), 1)
             {
                 for _ in 0..generated::MORE_SAMPLES {
-                    others
-                        .push(self.read(&run(Clock::Shifted)?.0, &mut Budget::default()).manifests);
+                    others.push(self.read(&compared()?.0, &mut Budget::default()).manifests);
                 }
             }
             self.unstable = unstable::find(&render.manifests, &others);
@@ -277,7 +277,7 @@ impl<'a> Chart<'a> {
             // The reader would speak of a file, and no single template is at fault.
             found.warnings.clear();
         }
-        Render { manifests, findings: found, compare_at: clock::next_second(&text) }
+        Render { manifests, findings: found, compare_at: variant::next_second(&text) }
     }
 }
 
@@ -315,6 +315,11 @@ fn for_cluster(
         releases.unchecked.push(untrusted("the chart's lookups find nothing"));
     } else if rendered.is_partial {
         releases.unchecked.push(untrusted("fields with generated values are not compared"));
+    }
+    let holders = inventory.releases.values().flat_map(|release| &release.secret_holders);
+    releases.secret_holders.extend(holders.cloned());
+    if upgrade.has_refused_lookups() && recorded.is_none() {
+        releases.secret_holders.extend(rendered.manifests.iter().map(|it| it.id.clone()));
     }
     let lookups = upgrade.lookups();
     let secret = |(id, data)| Manifest { id, body: json!({"data": data}), origin: None };

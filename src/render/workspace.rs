@@ -50,8 +50,12 @@ impl Workspace {
         write_file(&self.place(path), content.as_ref())
     }
 
-    /// Writes a file outside the copy of the source, where a chart's `.Files` cannot reach it.
-    pub fn write_beside(&self, name: &str, content: impl AsRef<[u8]>) -> io::Result<()> {
+    /// Writes a file by its path from the root. A chart's `.Files` cannot reach one that lies there.
+    pub fn write_beside(
+        &self,
+        name: impl AsRef<Path>,
+        content: impl AsRef<[u8]>,
+    ) -> io::Result<()> {
         write_file(&self.root().join(name), content.as_ref())
     }
 

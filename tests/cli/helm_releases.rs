@@ -120,9 +120,11 @@ impl Chart {
         agent.reaches("Synced");
         self.repository.write("README.md", format!("{:?}", std::time::Instant::now()));
         let commit = self.repository.commit("Explain the chart");
-        agent.until(&["Synced", &commit[..10]]);
+        agent.until(&["the source loaded", &commit]);
+        agent.reaches("Synced");
         agent.stop();
         assert_eq!(self.changes(), before);
+        self.assert_converged(&[]);
     }
 }
 

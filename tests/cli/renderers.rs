@@ -31,7 +31,7 @@ fn renderers(temporary: &Path) -> Vec<PathBuf> {
 
 #[track_caller]
 fn assert_nothing_is_left(temporary: &Path) {
-    assert_eq!(renderers(temporary), [Path::new(""); 0]);
+    assert_eq!(renderers(temporary), Vec::<PathBuf>::new());
     assert_eq!(fs::read_dir(temporary).unwrap().count(), 0);
 }
 

@@ -71,6 +71,7 @@ pub async fn load(
         let known = known.or(footprint.clone().map(Known::Directory));
         app.reload = known.map(|known| reload(term, orders, known));
     }
+    tracing::debug!(app = %orders.app, revision, "the source loaded");
     let edition = Edition {
         content,
         is_recalled: false,

@@ -26,6 +26,8 @@ use polls::Head;
 const FIRST_RETRY: Duration = Duration::from_secs(5);
 const FIRST_RECALL_RETRY: Duration = Duration::from_secs(1);
 const LATEST_RETRY: Duration = Duration::from_secs(600);
+/// A load fails early on a full disk, and nothing else tells when there is room again.
+const LATEST_RETRY_WITHOUT_SPACE: Duration = Duration::from_secs(15);
 
 pub enum Delivery {
     Loaded(Edition),
@@ -57,8 +59,16 @@ impl Retry {
     fn after(&mut self, delivery: &Delivery) {
         let whole = matches!(delivery, Delivery::Loaded(edition) if !edition.is_doubtful);
         self.failures = if whole { 0 } else { self.failures + 1 };
-        self.at =
-            (!whole).then(|| Instant::now() + doubling(FIRST_RETRY, self.failures, LATEST_RETRY));
+        // Helm and libgit2 report it only as text.
+        let lacks_space =
+            |problem: &Problem| problem.message.to_lowercase().contains("no space left");
+        let latest = match delivery {
+            Delivery::Invalid { problems, .. } if problems.iter().any(lacks_space) => {
+                LATEST_RETRY_WITHOUT_SPACE
+            }
+            _ => LATEST_RETRY,
+        };
+        self.at = (!whole).then(|| Instant::now() + doubling(FIRST_RETRY, self.failures, latest));
     }
 
     fn is_due(&self) -> bool {

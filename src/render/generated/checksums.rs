@@ -54,7 +54,7 @@ pub fn is_applied(rendered: &Value, live: &Value) -> bool {
     content(rendered).iter().all(|(key, value)| live.get(key) == Some(value))
 }
 
-fn content(body: &Value) -> BTreeMap<&String, Option<String>> {
+pub fn content(body: &Value) -> BTreeMap<&String, Option<String>> {
     let binary = body.entries("binaryData").map(|(key, value)| (key, Some(value.to_string())));
     let keys = body.entries("data").chain(body.entries("stringData"));
     keys.map(|(key, _)| (key, secret_value(body, key))).chain(binary).collect()

@@ -206,7 +206,7 @@ pub fn find(first: &[Manifest], others: &[Vec<Manifest>]) -> Vec<Field> {
 }
 
 /// Objects whose names differ are paired by their template and their order in it.
-fn counterparts<'a>(first: &[Manifest], other: &'a [Manifest]) -> Vec<Option<&'a Value>> {
+pub fn counterparts<'a>(first: &[Manifest], other: &'a [Manifest]) -> Vec<Option<&'a Value>> {
     // A hook may share its name with another object.
     fn identity(manifest: &Manifest) -> (ObjectId, Option<String>) {
         (manifest.id.clone(), manifest.body.annotation("helm.sh/hook").map(str::to_owned))

@@ -40,6 +40,8 @@ pub enum Note {
          which part of the live value was generated"
     )]
     Unmatched,
+    #[error("keeps its live value, though the chart now generates it in another way")]
+    Redefined,
     #[error("keeps its live certificate, which has another issuer than the chart now gives it")]
     OtherIssuer,
     #[error("keeps its live certificate, which expires soon or has expired")]

@@ -113,7 +113,13 @@ impl Pattern {
                 let is_first = self.fixed[index].is_empty() && range.start == 0;
                 let ends_well = after > 0 || is_last;
                 let is_likely = match is_one_word && text.len() == length {
-                    true => looks_generated(text) || before >= TELLING_CONTEXT,
+                    true => {
+                        looks_generated(text)
+                            || before >= TELLING_CONTEXT
+                            || (before > 0
+                                && ends_well
+                                && !text.bytes().all(|it| it.is_ascii_lowercase()))
+                    }
                     false => {
                         ends_well
                             && (before >= TELLING_CONTEXT

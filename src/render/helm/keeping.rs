@@ -1,5 +1,7 @@
 //! Gives the generated fields of a render the values that the cluster or the record has for them.
 
+mod checksums;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -7,7 +9,7 @@ use serde_json::Value;
 
 use super::rendering::{AtInstall, Plan, Renderer};
 use super::rotation::Rotation;
-use crate::inventory::{Checksum, Release};
+use crate::inventory::Release;
 use crate::json::{self, Fields};
 use crate::live::Digest;
 use crate::manifest::hook::{Hook, Occasion};
@@ -16,7 +18,7 @@ use crate::names;
 use crate::plan::hooks;
 use crate::problem::Problem;
 use crate::render::generated::field::Field;
-use crate::render::generated::{self, Candidate, Note, checksums};
+use crate::render::generated::{self, Candidate, Note, checksums::is_checksum};
 use crate::rules::Rules;
 
 pub struct Keeping<'a> {
@@ -26,6 +28,8 @@ pub struct Keeping<'a> {
     pub fields: &'a [Field],
     pub at_install: &'a AtInstall,
     pub due: &'a [Rotation],
+    /// Each object from two renders without randomness.
+    pub fixed: Option<&'a [[Value; 2]]>,
 }
 
 pub struct Kept {
@@ -61,7 +65,7 @@ impl Keeping<'_> {
             .fields
             .iter()
             .filter(|field| self.is_sent(field))
-            .partition(|field| checksums::is_checksum(field));
+            .partition(|field| is_checksum(field));
         let mut earlier = BTreeMap::new();
         for fields in fields.chunk_by(|a, b| a.object == b.object) {
             earlier.insert(fields[0].object, self.earlier(renderer, fields, keeps_hooks)?);
@@ -80,12 +84,31 @@ impl Keeping<'_> {
             .collect();
         let mut manifests = self.rendered.to_vec();
         let mut warnings = Vec::new();
+        let definitions = self.definitions(renderer);
         if renderer.upgrade.destination.connection.allows_lookups {
             let given = self.passwords(renderer);
-            for (index, note) in generated::keep(&mut manifests, &candidates, &given) {
-                if note != Note::UnknownPassword || !self.plan.is_recorded {
-                    warnings.push(self.warning(fields[index], note));
-                }
+            let mut notes: BTreeMap<_, _> =
+                generated::keep(&mut manifests, &candidates, &given).into_iter().collect();
+            for (index, Candidate { field, earlier, .. }) in candidates.iter().enumerate() {
+                let body = &mut manifests[field.object].body;
+                let key = self.key(field);
+                let recorded = renderer.recorded.and_then(|it| it.definitions.get(&key));
+                let is_redefined = recorded.zip(definitions.get(&key)).map(|(old, new)| old != new);
+                let is_kept =
+                    earlier.is_some_and(|earlier| field.value(earlier) == field.value(body));
+                let note = match notes.remove(&index) {
+                    _ if is_kept
+                        && is_redefined == Some(true)
+                        && field.path.is_annotation_or_label() =>
+                    {
+                        field.copy(&self.rendered[field.object].body, body);
+                        None
+                    }
+                    None if is_kept && is_redefined == Some(true) => Some(Note::Redefined),
+                    Some(Note::UnknownPassword) if is_redefined == Some(false) => None,
+                    note => note,
+                };
+                warnings.extend(note.map(|note| self.warning(field, note)));
             }
         } else {
             // A template that nobody has reviewed must not get at parts of a live value.
@@ -100,8 +123,10 @@ impl Keeping<'_> {
             files: renderer.inputs.files,
             output: Digest::of(""),
             generated: self.generated_fields(renderer),
+            definitions,
             values: BTreeMap::new(),
             checksums: BTreeMap::new(),
+            secret_holders: BTreeSet::new(),
             absent: renderer.upgrade.lookups().absent,
         };
         for field in fields {
@@ -186,6 +211,20 @@ impl Keeping<'_> {
         Ok(Earlier { body: live.or(stored), is_stored })
     }
 
+    /// See [`Release::definitions`].
+    fn definitions(&self, renderer: &Renderer<'_, '_, '_>) -> BTreeMap<String, Digest> {
+        let Some(fixed) = self.fixed else {
+            let recorded = renderer.recorded.filter(|_| self.plan.is_recorded);
+            return recorded.map(|it| it.definitions.clone()).unwrap_or_default();
+        };
+        let definition = |field: &Field| {
+            let [one, other] = fixed[field.object].each_ref().map(|body| field.value(body));
+            let value = one.filter(|one| Some(one) == other.as_ref())?;
+            Some((self.key(field), Digest::of(value.to_string())))
+        };
+        self.fields.iter().chain(&self.at_install.checksums).filter_map(definition).collect()
+    }
+
     /// What the record calls a field.
     fn key(&self, field: &Field) -> String {
         let path = field.secret_key.clone().unwrap_or_else(|| field.path.shown());
@@ -260,56 +299,28 @@ impl Keeping<'_> {
         holders
     }
 
-    /// A checksum that a lookup has made stable is kept too where the install gave it another
-    /// value, since correcting it would restart pods for nothing.
-    fn keep_checksums(
-        &self,
-        renderer: &mut Renderer<'_, '_, '_>,
-        unstable: Vec<&Field>,
-        holders: BTreeSet<usize>,
-        manifests: &mut [Manifest],
-        record: &mut Release,
-    ) -> Result<(), Problem> {
-        let known: BTreeSet<_> = unstable.iter().map(|field| self.key(field)).collect();
-        let stable =
-            self.at_install.checksums.iter().filter(|field| !known.contains(&self.key(field)));
-        for (field, is_stable) in
-            unstable.into_iter().map(|it| (it, false)).chain(stable.map(|it| (it, true)))
-        {
-            let key = self.key(field);
-            let holder = &manifests[field.object];
-            let covered = checksums::covered(manifests, field.object, &holders);
-            let covers = checksums::digest(&covered);
-            let rendered = field.path.get(&holder.body).cloned().unwrap_or_default();
-            let earlier = match renderer.recorded.and_then(|it| it.checksums.get(&key)) {
-                Some(recorded) => (recorded.covers == covers).then(|| recorded.value.clone()),
-                None if is_stable && renderer.recorded.is_some() => None,
-                None => {
-                    let mut live = renderer.upgrade.live(holder, &holder.id.name)?;
-                    for object in covered {
-                        let applied = renderer.upgrade.live(object, &object.id.name)?;
-                        live = live.filter(|_| {
-                            applied.is_some_and(|it| checksums::is_applied(&object.body, &it))
-                        });
-                    }
-                    live.and_then(|live| field.path.get(&live).cloned())
-                }
-            };
-            let value = earlier.unwrap_or_else(|| rendered.clone());
-            if !is_stable || value != rendered {
-                field.path.set(&mut manifests[field.object].body, value.clone());
-                record.generated.insert(key.clone());
-                record.checksums.insert(key, Checksum { value, covers });
-            }
-        }
-        Ok(())
-    }
-
     /// The values that a password hash may have been made from, the likeliest first.
     fn passwords(&self, renderer: &Renderer<'_, '_, '_>) -> Vec<String> {
         let secrets = self.rendered.iter().filter(|manifest| manifest.id.kind.is("Secret"));
         let rendered = secrets.flat_map(|secret| crate::manifest::mask::values_in(&secret.body));
-        let given = renderer.upgrade.chart.passwords.iter().rev().cloned();
+        // Without randomness, a hash is its user and its password with a space between them.
+        let is_hash = |field: &&Field| field.texts().is_some_and(|texts| texts[0].contains("$2a$"));
+        let unhashed = |field: &Field| {
+            let text = field
+                .earlier_texts(&Value::Null, &self.fixed?[field.object][0])
+                .into_iter()
+                .next()?;
+            let lines = text.lines().filter_map(|line| line.split_whitespace().next_back());
+            Some(lines.map(|word| word.trim_matches('"').to_owned()).collect::<Vec<_>>())
+        };
+        let unhashed = self
+            .fields
+            .iter()
+            .filter(is_hash)
+            .filter_map(unhashed)
+            .filter(|words| words.len() <= 8);
+        let given =
+            unhashed.flatten().chain(renderer.upgrade.chart.passwords.iter().rev().cloned());
         let mut seen = BTreeSet::new();
         let all = given.chain(rendered.filter_map(|value| String::from_utf8(value).ok()));
         all.filter(|value| seen.insert(value.clone())).collect()

@@ -22,6 +22,8 @@ pub struct Releases {
     /// The Secrets that were looked up, whose values are masked like the app's own.
     pub secrets: Vec<Manifest>,
     pub secret_fields: Vec<SecretField>,
+    /// Objects whose live state may hold something from a Secret that no lookup has returned now.
+    pub secret_holders: BTreeSet<ObjectId>,
     /// What a preview cannot tell.
     pub unchecked: Vec<Problem>,
 }
@@ -43,6 +45,7 @@ impl Releases {
         self.names.extend(later.names);
         self.secrets.extend(later.secrets);
         self.secret_fields.extend(later.secret_fields);
+        self.secret_holders.extend(later.secret_holders);
         self.unchecked.extend(later.unchecked);
     }
 }

@@ -9,7 +9,7 @@ use super::inputs::Inputs;
 use super::keeping::{Keeping, Kept};
 use super::rotation::Rotation;
 use super::upgrade::{Failure, Upgrade};
-use super::{Clock, Render, SecretField, clock};
+use super::{Render, SecretField, Variant, variant};
 use crate::cluster::proxy::Edit;
 use crate::inventory::Release;
 use crate::json::{self, Fields};
@@ -40,7 +40,6 @@ pub struct Rendered {
     pub findings: Findings,
     pub record: Release,
     pub is_rotated: bool,
-    /// Only for a preview.
     pub secret_fields: Vec<SecretField>,
     /// Some fields were not compared with their live values.
     pub is_partial: bool,
@@ -64,7 +63,7 @@ pub struct AtInstall {
 impl Renderer<'_, '_, '_> {
     pub fn render(&mut self, plan: &Plan) -> Result<Rendered, Problem> {
         let mut edit = Some(hiding(plan.hidden.clone()));
-        let mut first = self.upgrade.render(plan.revision, Clock::Real, edit.clone())?;
+        let mut first = self.upgrade.render(plan.revision, Variant::Real, edit.clone())?;
         let due = self.due_rotations(&first.manifests)?;
         let has_checksums = self.recorded.is_some_and(|it| !it.checksums.is_empty());
         let at_install = match plan.is_recorded && due.is_empty() && !has_checksums {
@@ -73,19 +72,24 @@ impl Renderer<'_, '_, '_> {
         };
         if let Some(rotating) = rotating(&first.manifests, &at_install, &due) {
             edit = Some(rotating);
-            first = self.upgrade.render(plan.revision, Clock::Real, edit.clone())?;
+            first = self.upgrade.render(plan.revision, Variant::Real, edit.clone())?;
         }
         let mut others: Vec<Vec<Manifest>> = Vec::new();
         let mut wanted = usize::from(!plan.is_recorded || !due.is_empty());
+        let mut fixed = None;
         let (fields, kept) = loop {
             while others.len() < wanted && first.findings.errors.is_empty() {
-                clock::wait_until(first.compare_at);
+                variant::wait_until(first.compare_at);
                 others.push(
-                    self.upgrade.render(plan.revision, Clock::Shifted, edit.clone())?.manifests,
+                    self.upgrade.render(plan.revision, Variant::Later, edit.clone())?.manifests,
                 );
             }
             let fields = field::find(&first.manifests, &others);
+            if fixed.is_none() && !(fields.is_empty() && at_install.checksums.is_empty()) {
+                fixed = self.fixed(plan, &first.manifests)?;
+            }
             let keeping = Keeping {
+                fixed: fixed.as_deref(),
                 plan,
                 rendered: &first.manifests,
                 fields: &fields,
@@ -98,11 +102,14 @@ impl Renderer<'_, '_, '_> {
                 break (fields, kept);
             }
         };
-        let secret_fields = self.secret_fields(plan, &first, &fields)?;
-        let Kept { manifests, mut record, warnings, .. } = kept;
-        if let Some(recorded) =
-            self.recorded.filter(|it| plan.is_recorded && it.output == record.output)
-        {
+        let Kept { manifests, mut record, warnings } = kept;
+        let recorded = self.recorded.filter(|it| plan.is_recorded && it.output == record.output);
+        let mut secret_fields = Vec::new();
+        if recorded.is_none() || self.upgrade.destination.connection.is_preview {
+            secret_fields = self.secret_fields(plan, &first, &fields)?;
+            record.secret_holders.extend(secret_fields.iter().map(|field| field.id.clone()));
+        }
+        if let Some(recorded) = recorded {
             record = recorded.clone();
         }
         first.findings.warnings.extend(warnings);
@@ -149,7 +156,7 @@ impl Renderer<'_, '_, '_> {
         if own.is_disjoint(&lookups.found) {
             return Ok(AtInstall::default());
         }
-        let install = self.probe(1, hiding(own))?.unwrap_or_default();
+        let install = self.probe(1, Variant::Real, hiding(own))?.unwrap_or_default();
         let mut keys = BTreeMap::new();
         for secret in manifests.iter().filter(|manifest| manifest.id.kind.is("Secret")) {
             let fresh = install.iter().find(|other| other.id == secret.id);
@@ -167,9 +174,36 @@ impl Renderer<'_, '_, '_> {
         Ok(AtInstall { keys, checksums })
     }
 
+    /// Each object as two renders without randomness have it, always as an install so that they
+    /// can be compared over time. `None` where the record still says what they would.
+    fn fixed(
+        &mut self,
+        plan: &Plan,
+        manifests: &[Manifest],
+    ) -> Result<Option<Vec<[Value; 2]>>, Problem> {
+        let has_same_files = self.recorded.is_some_and(|it| it.files == self.inputs.files);
+        if plan.is_recorded && has_same_files && !self.upgrade.lookups().any {
+            return Ok(None);
+        }
+        let own = hiding(manifests.iter().map(|manifest| manifest.id.clone()).collect());
+        let mut bodies = vec![[Value::Null, Value::Null]; manifests.len()];
+        for index in 0..2 {
+            let Some(render) = self.probe(1, Variant::Fixed, own.clone())? else { break };
+            for (pair, body) in bodies.iter_mut().zip(field::counterparts(manifests, &render)) {
+                pair[index] = body.cloned().unwrap_or_default();
+            }
+        }
+        Ok(Some(bodies))
+    }
+
     /// `None` if the chart does not render with these lookups.
-    fn probe(&mut self, revision: u64, edit: Edit) -> Result<Option<Vec<Manifest>>, Problem> {
-        match self.upgrade.render(revision, Clock::Real, Some(edit)) {
+    fn probe(
+        &mut self,
+        revision: u64,
+        variant: Variant,
+        edit: Edit,
+    ) -> Result<Option<Vec<Manifest>>, Problem> {
+        match self.upgrade.render(revision, variant, Some(edit)) {
             Ok(render) => Ok(Some(render.manifests)),
             Err(Failure::Chart(_)) => Ok(None),
             Err(Failure::Other(problem)) => Err(problem),
@@ -187,9 +221,11 @@ impl Renderer<'_, '_, '_> {
         let connection = &self.upgrade.destination.connection;
         let fields = if !connection.allows_lookups {
             generated.to_vec()
-        } else if connection.is_preview && !self.upgrade.lookups().secrets.is_empty() {
-            let scrambled = self.probe(plan.revision, Arc::new(scramble))?;
-            field::find(&first.manifests, scrambled.as_slice())
+        } else if !self.upgrade.lookups().secrets.is_empty() {
+            let scrambled = self.probe(plan.revision, Variant::Real, Arc::new(scramble))?;
+            let mut fields = field::find(&first.manifests, scrambled.as_slice());
+            fields.retain(|field| !checksums::is_checksum(field));
+            fields
         } else {
             Vec::new()
         };

@@ -3,13 +3,13 @@
 //! Helm's memory driver supplies that history, and keeps Helm from checking the objects against
 //! the cluster. All else that Helm asks goes through the proxy.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Chart, Clock, Destination, Render};
+use super::{Chart, Destination, Render, Variant};
 use crate::cluster::proxy::{Edit, Lookups, Proxy, ProxyError};
 use crate::json::Fields;
 use crate::manifest::{Budget, Manifest, ObjectId, mask};
@@ -100,8 +100,9 @@ impl<'a, 's> Upgrade<'a, 's> {
     /// renders, so from here on the chart finds their kinds served.
     pub fn crds(&mut self, is_upgrade: bool) -> Result<Render, Problem> {
         let chart = self.arguments.last().cloned().unwrap_or_default();
-        let (all, _) = self.chart.staged.run(self.helm, &["show".into(), "crds".into(), chart])?;
-        let all = self.chart.read(&all, &mut Budget::default());
+        let show = ["show".into(), "crds".into(), chart];
+        let (files, _) = self.chart.staged.run(self.helm, &show)?;
+        let all = self.chart.read(&files, &mut Budget::default());
         if all.manifests.is_empty() && all.findings.errors.is_empty() {
             return Ok(Render::default());
         }
@@ -109,16 +110,22 @@ impl<'a, 's> Upgrade<'a, 's> {
         self.proxy.set_apis(self.destination.apis.with_crds(&all.manifests).into());
         let mut template = |is_upgrade: bool| {
             let flag = format!("--is-upgrade={is_upgrade}");
-            self.run_helm(&["template", "--include-crds", &flag], 1, Clock::Real, None)
+            self.run_helm(&["template", "--include-crds", &flag], 1, Variant::Real, None)
         };
         let (output, _) = template(is_upgrade).or_else(|failure| match failure {
             Failure::Chart(_) => template(!is_upgrade).map_err(|_| failure),
             Failure::Other(_) => Err(failure),
         })?;
+        // A file that was itself made by Helm has such headings in it.
+        let files = String::from_utf8_lossy(&files);
+        let quoted: HashSet<_> =
+            files.lines().filter(|line| line.starts_with("# Source: ")).collect();
         let mut is_crd_file = false;
         let text = String::from_utf8_lossy(&output);
         let lines = text.split_inclusive('\n').filter(|line| {
-            if let Some(source) = line.strip_prefix("# Source: ") {
+            if let Some(source) = line.strip_prefix("# Source: ")
+                && !quoted.contains(line.trim_end_matches(['\r', '\n']))
+            {
                 let mut directories = source.split('/').skip(1).step_by(2);
                 is_crd_file = directories.find(|name| *name != "charts") == Some("crds");
             }
@@ -135,14 +142,17 @@ impl<'a, 's> Upgrade<'a, 's> {
     pub fn render(
         &mut self,
         revision: u64,
-        clock: Clock,
+        variant: Variant,
         edit: Option<Edit>,
     ) -> Result<Render, Failure> {
         let command = ["upgrade", "--install", "--skip-crds", "--output=json"];
-        let (output, warnings) = match self.run_helm(&command, revision, clock, edit) {
+        let (output, warnings) = match self.run_helm(&command, revision, variant, edit.clone()) {
             // A chart may refuse an upgrade for which it finds no password.
             Err(Failure::Chart(_)) if revision > 1 && self.has_refused_lookups() => {
-                return self.render(1, clock, None);
+                return self.render(1, variant, None);
+            }
+            Err(Failure::Chart(_)) if variant == Variant::Later => {
+                return self.render(revision, Variant::Real, edit);
             }
             result => result?,
         };
@@ -176,7 +186,7 @@ impl<'a, 's> Upgrade<'a, 's> {
         &mut self,
         command: &[&str],
         revision: u64,
-        clock: Clock,
+        variant: Variant,
         edit: Option<Edit>,
     ) -> Result<(Vec<u8>, Vec<Problem>), Failure> {
         let staged = &mut self.chart.staged;
@@ -188,25 +198,27 @@ impl<'a, 's> Upgrade<'a, 's> {
             "chart": {"metadata": {"apiVersion": "v2", "name": "earlier", "version": "0.0.0"}},
         });
         let history = json!(Vec::from_iter((revision > 1).then_some(earlier)));
-        let variables =
-            staged.workspace.write_beside(HISTORY_FILE, history.to_string()).and_then(|()| {
-                Ok([
-                    ("HELM_DRIVER", "memory".to_owned()),
-                    ("HELM_MEMORY_DRIVER_DATA", HISTORY_FILE.into()),
-                    ("HELM_KUBEAPISERVER", self.proxy.url.clone()),
-                    // Discovery comes from memory, so it needs neither a cache nor a rate limit.
-                    ("KUBECACHEDIR", "/dev/null".into()),
-                    ("HELM_BURST_LIMIT", "10000".into()),
-                    clock.variable(&staged.workspace)?,
-                ])
-            });
-        let variables = variables.map_err(|error| Failure::Other(staged.problem(error.into())))?;
         let mut arguments: Vec<String> = command.iter().map(|&word| word.to_owned()).collect();
         arguments.push("--dry-run=server".into());
         arguments.extend_from_slice(self.arguments);
 
         self.proxy.set_edit(edit);
-        let mut result = self.helm.run_with(&arguments, &variables, staged.workspace.root());
+        let workspace = &staged.workspace;
+        let run = |zone| {
+            let variables = [
+                ("HELM_DRIVER", "memory".to_owned()),
+                ("HELM_MEMORY_DRIVER_DATA", HISTORY_FILE.into()),
+                ("HELM_KUBEAPISERVER", self.proxy.url.clone()),
+                // Discovery comes from memory, so it needs neither a cache nor a rate limit.
+                ("KUBECACHEDIR", "/dev/null".into()),
+                ("HELM_BURST_LIMIT", "10000".into()),
+                zone,
+            ];
+            self.helm.run_with(&arguments, &variables, workspace.root())
+        };
+        let written = workspace.write_beside(HISTORY_FILE, history.to_string());
+        let result = written.and_then(|()| variant.run(workspace, run));
+        let mut result = result.unwrap_or_else(|error| Err(error.into()));
         for data in self.proxy.lookups().secrets.into_values() {
             for value in mask::values_in(&json!({"data": data})) {
                 if !staged.secrets.contains(&value) {

@@ -131,3 +131,35 @@ fn of_two_first_syncs_the_second_keeps_what_the_first_generated() {
     }
     assert_eq!(chart.writes_to("Secret/$NS/db").len(), 1);
 }
+
+#[test]
+fn a_checksum_in_a_packed_subchart_changes_with_its_inputs_and_with_nothing_else() {
+    let chart = Chart::new();
+    let checksum = r#"checksum/all: '{{ print (include (print .Template.BasePath "/secret.yaml") .) .Values.mode | sha256sum | trunc 32 }}'"#;
+    let month = r#"month: '{{ dateInZone "2006-01" now "UTC" }}', other: '{{ .Values.other }}'"#;
+    chart.template(
+        "secret",
+        &GENERATED.replace("randAlphaNum 20", "print .Values.salt (randAlphaNum 20) | sha256sum"),
+    );
+    chart.template("deployment", &deployment("db", checksum, ""));
+    chart.template("map", &config_map("map", month));
+    chart.repository.write(".helmignore", ".git/\n");
+    chart.helm(&["package", ".", "--destination", "outer/charts"]).succeeds();
+    chart.repository.write("outer/Chart.yaml", "{apiVersion: v2, name: outer, version: 1.0.0}");
+    let sync = |values: &str| chart.sync(&["--path", "outer", "--set", values]);
+    sync("db.other=one").succeeds();
+    let password = chart.password();
+    let pods = chart.pod_template();
+
+    chart.change("ConfigMap/$NS/map", serde_json::json!({"data": {"month": "2001-02"}}));
+    sync("db.other=two").succeeds().never_says("warning");
+    assert_eq!(chart.object("ConfigMap/$NS/map")["data"]["month"], "2001-02");
+    assert_eq!(chart.pod_template(), pods);
+    sync("db.other=two,db.mode=fast").succeeds();
+    assert_ne!(chart.pod_template(), pods);
+    sync("db.salt=new")
+        .succeeds()
+        .says("the chart now generates it in another way")
+        .says("--rotate db/password");
+    assert_eq!(chart.password(), password);
+}

@@ -60,14 +60,11 @@ fn an_inventory_without_a_release_goes_on_from_its_install() {
     let chart = Chart::database(&[Program::Helm], LOOKED_UP);
     chart.template("release", &config_map("release", RELEASE));
     let rendered = chart.helm(&["template", "$NS", "."]).succeeds().stdout.clone();
-    chart.repository.write(".git/rendered.yaml", rendered);
-    let rendered = tempfile::tempdir().unwrap();
-    std::fs::rename(
-        chart.repository.path().join(".git/rendered.yaml"),
-        rendered.path().join("app.yaml"),
-    )
-    .unwrap();
-    chart.run(&["sync", rendered.path().to_str().unwrap(), "--app", "$NS", "-n", "$NS"]).succeeds();
+    let directory = tempfile::tempdir().unwrap();
+    std::fs::write(directory.path().join("app.yaml"), rendered).unwrap();
+    chart
+        .run(&["sync", directory.path().to_str().unwrap(), "--app", "$NS", "-n", "$NS"])
+        .succeeds();
     let state = || (chart.password(), chart.pod_template(), chart.uid("Job/$NS/migrate"));
     let before = state();
 
@@ -87,7 +84,10 @@ fn a_chart_sees_the_apis_that_are_served_and_those_of_its_own_crds() {
             .replace("things", "gadgets");
         chart.fill(&crd.replace("$NS.", &format!("{group}.$NS.")))
     };
-    chart.repository.write("crds/gadget.yaml", crd("own"));
+    chart.repository.write(
+        "crds/gadget.yaml",
+        format!("---\n# Source: made/templates/crd.yaml\n{}", crd("own")),
+    );
     chart.repository.write(
         "charts/off/Chart.yaml",
         "{apiVersion: v2, name: off, version: 1.0.0}".replace("off", "'off'"),
