@@ -181,7 +181,13 @@ impl Plan {
                 // What was observed is about to be swept away.
                 Action::DecideLater
             } else {
-                decider.decide(manifest, step, &inventory.objects, observed.presence(id))
+                let presence = observed.presence(id);
+                let action = decider.decide(manifest, step, &inventory.objects, presence);
+                let hold = presence.live().filter(|_| action == Action::Update).and_then(|live| {
+                    let loss = update::emptied_secret(app, manifest, inventory.objects.get(id)?)?;
+                    decider.consent.to_destroy_by_update(live.object(), loss)
+                });
+                hold.map_or(action, Action::Refuse)
             };
         }
         graph.warnings.extend(left_alone(app, &steps, inventory));

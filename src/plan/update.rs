@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
+use super::record;
 use super::removal::marks;
+use crate::app::App;
+use crate::inventory::Entry;
 use crate::json::Fields;
 use crate::manifest::Manifest;
 use crate::problem::Problem;
@@ -19,6 +22,15 @@ pub fn loss(rules: &Rules, old: &Manifest, new: &Manifest) -> Option<Problem> {
         message += &format!(": {}", some_of(dropped_pvcs(old, new), 3));
     }
     Some(Problem::new(message).about(new))
+}
+
+/// A generator's input that a failed export left empty gives a Secret with no keys.
+pub fn emptied_secret(app: &App, new: &Manifest, entry: &Entry) -> Option<Problem> {
+    let file = app.provenance.emptied.first()?;
+    let had_keys = entry.keys.as_ref().is_some_and(|keys| !keys.is_empty());
+    (had_keys && record::secret_keys(new)?.is_empty()).then(|| {
+        Problem::new(format!("the update removes all its keys, and {file} is empty")).about(new)
+    })
 }
 
 fn dropped_pvcs(old: &Manifest, new: &Manifest) -> impl Iterator<Item = String> {

@@ -29,7 +29,12 @@ pub struct Pruning {
 
 impl Pruning {
     /// What each prune that the applies may still make way for is waiting for.
-    pub fn awaited(&self, app: &App, options: &SyncOptions, inventory: &Inventory) -> Vec<Vec<ObjectId>> {
+    pub fn awaited(
+        &self,
+        app: &App,
+        options: &SyncOptions,
+        inventory: &Inventory,
+    ) -> Vec<Vec<ObjectId>> {
         let untried = inventory.pending_prunes.iter().filter(|prune| {
             prune::postponed(app, options, prune).is_none()
                 && !prune.objects.iter().all(|id| self.tried.contains(id))
@@ -51,11 +56,13 @@ impl Pruning {
             Some(Replan::Rescoped) => Ok(true),
             Some(Replan::PruneIsDue) => {
                 let pending = passed.store.inventory.pending_prunes.iter();
-                let due = pending.filter(|it| !it.waits_for.iter().any(|id| passed.unready.contains(id)));
+                let due =
+                    pending.filter(|it| !it.waits_for.iter().any(|id| passed.unready.contains(id)));
                 self.tried.extend(due.flat_map(|prune| prune.objects.iter().cloned()));
                 let deadline = pass.session.deadline.min(Instant::now() + EARLY_PRUNE_TIME);
                 let session = &Session { deadline, ..pass.session.clone() };
-                let result = prune(Pass { session, ..pass }, options, passed, lock, &mut summary).await;
+                let result =
+                    prune(Pass { session, ..pass }, options, passed, lock, &mut summary).await;
                 self.held = summary.unfinished.clone();
                 self.held.retain(|one| one.state == Standing::Held);
                 result

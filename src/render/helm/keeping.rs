@@ -187,10 +187,9 @@ impl Keeping<'_> {
         let mut live =
             || name.as_ref().map_or(Ok(None), |name| renderer.upgrade.live(manifest, name));
         let hook = Hook::of(&manifest.body);
-        let is_passing = hooks::runs_to_completion(manifest)
-            || hook
-                .as_ref()
-                .is_some_and(|hook| !hook.runs_in_syncs() || !hooks::lasts(hook, manifest));
+        let ends = Rules::load(&[]).is_ok_and(|rules| rules.runs_to_completion(&manifest.id.kind));
+        let is_passing = ends
+            || hook.as_ref().is_some_and(|hook| !hook.runs_in_syncs() || !hooks::lasts(hook, ends));
         if is_passing {
             let body = match stored {
                 // A Job that keeps its name cannot change.

@@ -70,6 +70,19 @@ fn an_emptied_template_values_file_or_base_holds_prunes_and_a_switch_in_the_valu
 }
 
 #[test]
+fn an_emptied_env_file_does_not_empty_its_secret() {
+    let mut world = World::shared();
+    world.programs = &[Program::Kustomize];
+    let generator = "{name: keys, envs: [keys.env], options: {disableNameSuffixHash: true}}";
+    world.write("kustomization.yaml", &format!("secretGenerator: [{generator}]"));
+    world.write("keys.env", "KEY=value");
+    world.sync(&[]).succeeds();
+    world.write("keys.env", "");
+    world.sync(&[]).exits(4).says("removes all its keys, and keys.env is empty");
+    assert!(world.object("Secret/$NS/keys")["data"]["KEY"].is_string());
+}
+
+#[test]
 fn a_wrong_path_or_namespace_deletes_nothing_even_of_a_small_app() {
     let world = World::shared();
     let elsewhere = world.neighbour();
