@@ -91,7 +91,7 @@ pub struct App {
     pub doubt: Option<String>,
     /// JSON pointers to the fields on which two renders of the same chart disagree.
     pub unstable: BTreeMap<ObjectId, Vec<String>>,
-    /// For those of them that have fixed text too, a digest of that text.
+    /// For each of those, a digest of all that decides it besides chance.
     pub fixed_text: BTreeMap<(ObjectId, String), Digest>,
     pub releases: Releases,
     /// For when the cluster has changed under the render of a chart.

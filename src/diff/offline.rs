@@ -95,7 +95,7 @@ impl Comparison<'_> {
             let field = (manifest.id.clone(), pointer.clone());
             let is_edited = self.base.fixed_text.get(&field) != self.head.fixed_text.get(&field);
             let shown = match is_edited && std::ptr::eq(side, self.head) {
-                true => "differs in each render, and the text around its generated part changes",
+                true => "differs in each render, and its inputs change",
                 false => "differs in each render",
             };
             if let Some(value) = body.pointer_mut(&folded) {

@@ -30,7 +30,7 @@ pub fn variables(trust: Trust, directory: &Path) -> io::Result<Vec<(OsString, Os
             || (trust == Trust::Own && starts_with(SETUP) && !starts_with(CLUSTER_SETUP))
     };
     let mut variables: Vec<_> = env::vars_os().filter(is_passed_on).collect();
-    variables.push(("KUBECONFIG".into(), "/dev/null".into()));
+    variables.push(("KUBECONFIG".into(), directory.join("no-kubeconfig").into()));
     variables.push(("HELM_PLUGINS".into(), directory.join("no-plugins").into()));
     if trust == Trust::Confined {
         let home = directory.join("home");

@@ -137,6 +137,14 @@ impl<'a> Chart<'a> {
                 for_cluster(upgrade, inputs, release.rotations, releases)?
             }
         };
+        if matches!(target, Target::Offline(_)) {
+            // So that a preview shows a new token as a change.
+            for rotation in release.rotations {
+                for secret in render.manifests.iter_mut().filter(|it| rotation.names(it)) {
+                    rotation.record(&mut secret.body);
+                }
+            }
+        }
         if render.manifests.is_empty() && render.findings.errors.is_empty() {
             let warning = Problem::new("the chart renders no object");
             render.findings.warnings.push(warning.at(self.staged.file.clone()));
@@ -184,7 +192,10 @@ impl<'a> Chart<'a> {
                     others.push(self.read(&compared()?.0, &mut Budget::default()).manifests);
                 }
             }
-            self.unstable = unstable::find(&render.manifests, &others);
+            let fixed = (0..2).filter_map(|_| run(Variant::Fixed).ok());
+            let fixed =
+                fixed.map(|(output, _)| self.read(&output, &mut Budget::default()).manifests);
+            self.unstable = unstable::find(&render.manifests, &others, &fixed.collect::<Vec<_>>());
             render.findings.warnings.extend(self.unstable.iter().map(|it| it.warning.clone()));
         }
         Ok(render)

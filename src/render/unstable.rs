@@ -12,13 +12,19 @@ pub struct Instability {
     pub id: ObjectId,
     /// JSON pointers.
     pub pointers: Vec<String>,
-    /// For those that have fixed text too: a digest of that text.
+    /// For each, a digest of the text and the inputs that it has besides what is generated.
     pub fixed: Vec<(String, Digest)>,
     /// It names no value.
     pub warning: Problem,
 }
 
-pub fn find(first: &[Manifest], others: &[Vec<Manifest>]) -> Vec<Instability> {
+/// `fixed` are renders without randomness.
+pub fn find(
+    first: &[Manifest],
+    others: &[Vec<Manifest>],
+    fixed: &[Vec<Manifest>],
+) -> Vec<Instability> {
+    let fixed: Vec<_> = fixed.iter().map(|render| field::counterparts(first, render)).collect();
     let instability = |fields: &[Field]| {
         let manifest = &first[fields[0].object];
         let shown = some_of(fields.iter().map(|field| field.path.shown()), 5);
@@ -28,6 +34,13 @@ pub fn find(first: &[Manifest], others: &[Vec<Manifest>]) -> Vec<Instability> {
         .about(manifest)
         .with_remedy("`sync` keeps the live value; for other tools, give the chart a fixed one");
         let text = |field: &Field| {
+            let values: Vec<_> =
+                fixed.iter().filter_map(|it| field.value(it[field.object]?)).collect();
+            if let [one, other] = &values[..]
+                && one == other
+            {
+                return Some((field.path.pointer(), Digest::of(one.to_string())));
+            }
             let pattern = Some(Pattern::of(&field.texts()?)).filter(|it| !it.is_whole())?;
             Some((
                 field.path.pointer(),

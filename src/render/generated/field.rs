@@ -205,6 +205,15 @@ pub fn find(first: &[Manifest], others: &[Vec<Manifest>]) -> Vec<Field> {
     fields
 }
 
+/// Drops what `find` does not need of a further render, so that several fit in memory.
+pub fn reduced(first: &[Manifest], mut other: Vec<Manifest>) -> Vec<Manifest> {
+    let bodies: HashMap<_, _> = first.iter().map(|it| (&it.id, &it.body)).collect();
+    if other.iter().all(|manifest| bodies.contains_key(&manifest.id)) {
+        other.retain(|manifest| *bodies[&manifest.id] != manifest.body);
+    }
+    other
+}
+
 /// Objects whose names differ are paired by their template and their order in it.
 pub fn counterparts<'a>(first: &[Manifest], other: &'a [Manifest]) -> Vec<Option<&'a Value>> {
     // A hook may share its name with another object.

@@ -80,9 +80,8 @@ impl Renderer<'_, '_, '_> {
         let (fields, kept) = loop {
             while others.len() < wanted && first.findings.errors.is_empty() {
                 variant::wait_until(first.compare_at);
-                others.push(
-                    self.upgrade.render(plan.revision, Variant::Later, edit.clone())?.manifests,
-                );
+                let other = self.upgrade.render(plan.revision, Variant::Later, edit.clone())?;
+                others.push(field::reduced(&first.manifests, other.manifests));
             }
             let fields = field::find(&first.manifests, &others);
             if fixed.is_none() && !(fields.is_empty() && at_install.checksums.is_empty()) {

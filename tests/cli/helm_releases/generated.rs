@@ -163,3 +163,18 @@ fn a_checksum_in_a_packed_subchart_changes_with_its_inputs_and_with_nothing_else
         .says("--rotate db/password");
     assert_eq!(chart.password(), password);
 }
+
+#[test]
+fn a_preview_without_a_cluster_shows_new_inputs_of_a_generated_value_and_a_rotation() {
+    let chart = Chart::new();
+    chart.template("secret", &secret("db", "dsn: '{{ .Values.user }}:{{ randAlphaNum 20 }}@db'"));
+    chart.repository.commit("Add the chart");
+    let diff = || chart.run(&["diff", ".", "--base", "HEAD"]);
+    chart.repository.write("values.yaml", "{user: admin, tag: two}");
+    diff().succeeds();
+    chart.repository.write("values.yaml", "{user: other}");
+    diff().exits(1).says("dsn: hidden (new)");
+    chart.repository.write("values.yaml", "{user: admin}");
+    chart.repository.write(".toposync.yaml", "helm: {rotate: {db: first}}");
+    diff().exits(1).says("toposync.dev/rotated");
+}
