@@ -34,6 +34,8 @@ pub async fn prepare(
     let cluster = session.cluster();
     session.check_cluster().await?;
     let mut store = Store::load(&session.home).await?;
+    let recorded = store.inventory.releases.values();
+    app.releases.secret_holders.extend(recorded.flat_map(|it| it.secret_holders.iter().cloned()));
     let moved = |recorded: &&String| {
         app.namespace_is_implied
             && **recorded != app.namespace

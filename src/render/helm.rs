@@ -327,8 +327,6 @@ fn for_cluster(
     } else if rendered.is_partial {
         releases.unchecked.push(untrusted("fields with generated values are not compared"));
     }
-    let holders = inventory.releases.values().flat_map(|release| &release.secret_holders);
-    releases.secret_holders.extend(holders.cloned());
     if upgrade.has_refused_lookups() && recorded.is_none() {
         releases.secret_holders.extend(rendered.manifests.iter().map(|it| it.id.clone()));
     }

@@ -221,7 +221,12 @@ impl Renderer<'_, '_, '_> {
         let fields = if !connection.allows_lookups {
             generated.to_vec()
         } else if !self.upgrade.lookups().secrets.is_empty() {
-            let scrambled = self.probe(plan.revision, Variant::Real, Arc::new(scramble))?;
+            let mut scrambled = self.probe(plan.revision, Variant::Real, Arc::new(scramble))?;
+            // A chart that parses a value may still render without it.
+            if scrambled.is_none() {
+                let secrets = self.upgrade.lookups().secrets.into_keys().collect();
+                scrambled = self.probe(1, Variant::Real, hiding(secrets))?;
+            }
             let mut fields = field::find(&first.manifests, scrambled.as_slice());
             fields.retain(|field| !checksums::is_checksum(field));
             fields

@@ -103,6 +103,10 @@ fn a_diff_looks_up_only_if_trusted_and_shows_nothing_from_a_secret() {
     untrusted.exits(1).says("lookups find nothing without --trusted").never_says("Secret/");
     untrusted.never_says("canary").never_says("CANARY");
     assert_eq!(lookups(), before);
+
+    chart.repository.write("plain/other.yaml", chart.fill(&config_map("other", "")));
+    let without_chart = chart.run(&[&DIFF[..], &["--path", "plain"]].concat());
+    without_chart.exits(1).says("plain: ").never_says("canary").never_says("CANARY");
 }
 
 #[test]
