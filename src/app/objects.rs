@@ -5,9 +5,11 @@ use std::collections::{BTreeSet, HashSet};
 use super::inputs::Inputs;
 use super::provenance::{Files, Provenance};
 use super::settings::Settings;
+use super::values::HelmValues;
 use super::{LoadOptions, files};
 use crate::manifest::{Budget, Manifest, read};
 use crate::problem::{Findings, Origin, Problem};
+use crate::render::helm::Chart;
 use crate::render::helm::{Releases, Target};
 use crate::render::kustomize::Kustomization;
 use crate::render::unstable::Instability;
@@ -38,6 +40,35 @@ impl Objects {
         self.failing_api = self.failing_api.take().or(later.failing_api);
         self.releases.absorb(later.releases);
         self.unstable.extend(later.unstable);
+    }
+
+    fn render_charts(
+        &mut self,
+        charts: &mut [(Chart<'_>, &TreePath)],
+        values: &HelmValues,
+        options: &LoadOptions<'_>,
+        budget: &mut Budget,
+        findings: &mut Findings,
+    ) {
+        let Some(target) = findings.keep(options.capabilities.find(options.app.as_ref())) else {
+            return;
+        };
+        self.failing_api = match &target {
+            Target::Offline(capabilities) => {
+                capabilities.as_ref().and_then(|it| it.failing.clone())
+            }
+            Target::Cluster(destination) => destination.apis.failing.clone(),
+        };
+        for (chart, route) in charts {
+            let release = values.release(route, options);
+            let rendered = chart.render(&release, &target, &mut self.releases, budget, findings);
+            self.manifests.extend(findings.keep(rendered).into_iter().flatten());
+            self.unstable.append(&mut chart.unstable);
+        }
+        if matches!(target, Target::Cluster(_)) && findings.errors.is_empty() {
+            let checks = values.rotations.iter().map(|rotation| rotation.check(&self.manifests));
+            findings.errors.extend(checks.filter_map(Result::err));
+        }
     }
 }
 
@@ -107,22 +138,8 @@ pub fn read(
             .errors
             .extend(values.unused(charts.iter().map(|(_, route)| *route), options.trust));
     }
-    if !objects.has_charts {
-        return objects;
-    }
-    let Some(target) = findings.keep(options.capabilities.find(options.app.as_ref())) else {
-        return objects;
-    };
-    objects.failing_api = match &target {
-        Target::Offline(capabilities) => capabilities.as_ref().and_then(|it| it.failing.clone()),
-        Target::Cluster(destination) => destination.apis.failing.clone(),
-    };
-    for (chart, route) in &mut charts {
-        let release = values.release(route, options);
-        let rendered =
-            chart.render(&release, &target, &mut objects.releases, &mut budget, findings);
-        objects.manifests.extend(findings.keep(rendered).into_iter().flatten());
-        objects.unstable.append(&mut chart.unstable);
+    if objects.has_charts {
+        objects.render_charts(&mut charts, &values, options, &mut budget, findings);
     }
     let read = Files {
         manifests: files.iter().filter(|file| !inputs.contains(file)).collect(),
@@ -131,10 +148,6 @@ pub fn read(
         values: &values.files,
     };
     objects.provenance = Provenance::of(snapshot, start, read, &objects.manifests);
-    if matches!(target, Target::Cluster(_)) && findings.errors.is_empty() {
-        let checks = values.rotations.iter().map(|rotation| rotation.check(&objects.manifests));
-        findings.errors.extend(checks.filter_map(Result::err));
-    }
     objects
 }
 

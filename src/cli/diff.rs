@@ -193,7 +193,7 @@ fn against_base(args: &Args, base: &str) -> Result<Preview, Halt> {
 fn against_cluster(args: &Args) -> Result<Preview, Halt> {
     let target = args.state.cluster.target();
     let (snapshot, start) = args.source.open(args.trust())?;
-    let capabilities = || running::capabilities(&target);
+    let capabilities = || running::preview_connection(&target, &args.state.namespace);
     let (mut app, settings) =
         args.source.app.load(&snapshot, &start, args.trust(), &target, &capabilities)?;
     let unnamed = || {

@@ -16,9 +16,6 @@ use crate::render::helm::{self, Connection, FindTarget};
 use crate::source::{Access, Snapshot, Source, TreePath};
 use crate::text::without_credentials;
 
-pub const STATE_NAMESPACE: &str = "toposync-system";
-pub const STATE_NAMESPACE_VARIABLE: &str = "TOPOSYNC_STATE_NAMESPACE";
-
 #[derive(Clone, clap::Args)]
 pub struct SourceArgs {
     /// A directory, a file, or a Git URL
@@ -89,9 +86,9 @@ pub struct StateArgs {
         long = "state-namespace",
         id = "state-namespace",
         value_name = "NAMESPACE",
-        env = STATE_NAMESPACE_VARIABLE
+        env = "TOPOSYNC_STATE_NAMESPACE"
     )]
-    #[arg(default_value = STATE_NAMESPACE, value_parser = names::dns_label)]
+    #[arg(default_value = "toposync-system", value_parser = names::dns_label)]
     pub namespace: String,
     #[command(flatten)]
     pub cluster: ClusterArgs,

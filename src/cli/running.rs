@@ -37,12 +37,6 @@ pub struct RunArgs {
     pub state: StateArgs,
 }
 
-/// The cluster that a preview renders charts for, with the inventory in its usual namespace.
-pub fn capabilities(target: &Target) -> Result<Connection, Problem> {
-    let namespace = std::env::var(options::STATE_NAMESPACE_VARIABLE);
-    preview_connection(target, namespace.as_deref().unwrap_or(options::STATE_NAMESPACE))
-}
-
 /// The cluster that a preview renders charts for.
 pub fn preview_connection(target: &Target, state_namespace: &str) -> Result<Connection, Problem> {
     Ok(Connection { is_preview: true, ..connection(target, state_namespace)? })

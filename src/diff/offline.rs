@@ -361,7 +361,10 @@ pub(super) fn as_if_live(manifest: &Manifest) -> Live {
         namespaced: manifest.id.namespace.is_some(),
         stored: true,
     };
-    Live::new(&resource, body)
+    let mut live = Live::new(&resource, body);
+    // It has no field managers, and all its values come from the source.
+    live.secret_keys = Default::default();
+    live
 }
 
 /// Those that no sync runs.
