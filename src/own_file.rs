@@ -41,6 +41,12 @@ pub fn parse<T: DeserializeOwned>(file: &str, text: &str, kind: &str) -> Result<
     Err(problem.at(file))
 }
 
+/// Reads a file that ships with toposync, in one pass.
+pub fn parse_body<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, Problem> {
+    serde_saphyr::from_str(text)
+        .map_err(|error| Problem::new(error.to_string()).at(Origin::file(file)))
+}
+
 /// A Helm value that is wrongly indented lands in a setting, and the parser's message quotes it.
 fn without_values(message: &str, text: &str) -> String {
     // What is expected comes from toposync's own types.

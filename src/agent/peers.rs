@@ -4,10 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::metrics::AppKey;
+use super::supply::{self, Delivery};
 use super::{Orders, Term};
 use crate::app::Trust;
 use crate::cluster::Discovery;
@@ -30,6 +31,8 @@ pub struct Peers {
 struct Peer {
     orders: Arc<Orders>,
     objects: HashSet<ObjectId>,
+    /// No worker follows its source, which is read only when another app is about to prune.
+    is_suspended: bool,
     /// The latest attempt at loading its source. `None` until the first has ended.
     load: Option<Load>,
     /// The first commit that did not load, while none has since.
@@ -72,11 +75,12 @@ impl Default for Peers {
 }
 
 impl Peers {
-    pub fn join(term: &Arc<Term>, orders: &Arc<Orders>) -> Membership {
+    pub fn join(term: &Arc<Term>, orders: &Arc<Orders>, is_suspended: bool) -> Membership {
         let handed_over = Arc::<Notify>::default();
         let peer = Peer {
             orders: orders.clone(),
             objects: HashSet::new(),
+            is_suspended,
             load: None,
             broken_since: None,
             new_syncs: Vec::new(),
@@ -86,6 +90,33 @@ impl Peers {
         locked(&term.peers.apps).insert(key(orders), peer);
         term.peers.changed.send_replace(());
         Membership { term: term.clone(), orders: orders.clone(), handed_over }
+    }
+
+    /// Takes in a new state of an app's source.
+    pub fn note(&self, orders: &Arc<Orders>, delivery: &Delivery) {
+        match delivery {
+            Delivery::Reach(_) => return,
+            Delivery::Invalid { revision, .. } => self.update(orders, |peer| {
+                peer.broken_since = peer.broken_since.take().or(revision.clone());
+                peer.load = Some(Load { revision: revision.clone(), at: Instant::now() });
+            }),
+            Delivery::Loaded(edition) => {
+                let objects: HashSet<ObjectId> =
+                    locked(&edition.app).manifests.iter().map(|it| it.id.clone()).collect();
+                self.update(orders, |peer| {
+                    let added = objects.difference(&peer.objects).filter(|_| peer.load.is_some());
+                    let as_key = |id: &ObjectId| {
+                        (id.namespace().unwrap_or_default().into(), id.name.to_string())
+                    };
+                    peer.new_syncs = added.filter(|id| cascade::is_sync(id)).map(as_key).collect();
+                    peer.objects = objects;
+                    peer.broken_since = None;
+                    peer.load =
+                        Some(Load { revision: edition.revision.clone(), at: Instant::now() });
+                });
+            }
+        }
+        self.changed.send_replace(());
     }
 
     /// Starts a run of the app that an object was handed to.
@@ -120,28 +151,6 @@ impl Peers {
 }
 
 impl Membership {
-    /// `objects` is `None` where the source did not load.
-    pub fn loaded(&self, revision: Option<&String>, objects: Option<Vec<ObjectId>>) {
-        self.term.peers.update(&self.orders, |peer| {
-            match objects {
-                Some(objects) => {
-                    let is_new = |id: &&ObjectId| {
-                        peer.load.is_some() && cascade::is_sync(id) && !peer.objects.contains(id)
-                    };
-                    let as_key = |id: &ObjectId| {
-                        (id.namespace().unwrap_or_default().into(), id.name.to_string())
-                    };
-                    peer.new_syncs = objects.iter().filter(is_new).map(as_key).collect();
-                    peer.objects = objects.into_iter().collect();
-                    peer.broken_since = None;
-                }
-                None => peer.broken_since = peer.broken_since.take().or(revision.cloned()),
-            }
-            peer.load = Some(Load { revision: revision.cloned(), at: Instant::now() });
-        });
-        self.term.peers.changed.send_replace(());
-    }
-
     /// Safe to cancel.
     pub async fn handed_over(&self) {
         self.handed_over.notified().await;
@@ -265,6 +274,11 @@ async fn has_loaded_newest(
     shared_artifact: Option<String>,
     deadline: Instant,
 ) -> bool {
+    let mut is_suspended = false;
+    term.peers.update(peer, |peer| is_suspended = peer.is_suspended);
+    if is_suspended {
+        return timeout_at(deadline, load_once(term, peer)).await.is_ok();
+    }
     let newest = match &peer.recipe.flux {
         Some(_) => shared_artifact,
         None if peer.recipe.source.is_git() => {
@@ -284,4 +298,20 @@ async fn has_loaded_newest(
         })
     };
     term.peers.until(deadline, has_loaded).await
+}
+
+async fn load_once(term: &Arc<Term>, peer: &Arc<Orders>) {
+    let (sender, mut deliveries) = mpsc::channel(1);
+    let first_answer = async {
+        while let Some(delivery) = deliveries.recv().await {
+            term.peers.note(peer, &delivery);
+            if !matches!(delivery, Delivery::Reach(None)) {
+                break;
+            }
+        }
+    };
+    tokio::select! {
+        () = supply::follow(term.clone(), peer.clone(), sender) => {}
+        () = first_answer => {}
+    }
 }

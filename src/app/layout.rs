@@ -1,5 +1,8 @@
 //! Which files of a directory make up an app when Argo CD or Flux deploys it.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use globset::{Glob, GlobBuilder, GlobMatcher};
 
 use super::files::{Found, MAX_DEPTH};
@@ -136,23 +139,37 @@ impl Walk<'_> {
     }
 
     fn flux(&mut self, ignore: Option<&str>) -> Result<(), TreeError> {
-        let file = self.snapshot.read_optional(&TreePath::default(), ".sourceignore");
-        let Ok(file) = file.map_err(|problem| self.found.errors.push(problem)) else {
-            return Ok(());
+        let snapshot = self.snapshot;
+        let (files, errors) = (RefCell::new(HashMap::new()), RefCell::new(Vec::new()));
+        let read = |directory: &TreePath| {
+            let file = snapshot.read_optional(directory, ".sourceignore");
+            let file = file.map_err(|problem| errors.borrow_mut().push(problem));
+            IgnoreRules::parse(&String::from_utf8_lossy(&file.ok().flatten().unwrap_or_default().1))
         };
-        let (_, bytes) = file.unwrap_or_default();
-        let file = String::from_utf8_lossy(&bytes);
-        let rules = match ignore {
-            Some(ignore) => IgnoreRules::parse(&format!("{file}\n{ignore}")),
-            None => IgnoreRules::parse(&format!("{FLUX_IGNORES}\n{file}")),
+        let (first, last) = match ignore {
+            Some(ignore) => (IgnoreRules::parse(""), IgnoreRules::parse(ignore)),
+            None => (IgnoreRules::parse(FLUX_IGNORES), IgnoreRules::parse("")),
+        };
+        // The source's own rules go before the files, and a deeper file before those above it.
+        let is_ignored = |file: &TreePath| {
+            let mut files = files.borrow_mut();
+            let in_files = || {
+                std::iter::successors(file.parent(), TreePath::parent).find_map(|directory| {
+                    let below = file.as_str()[directory.as_str().len()..].trim_start_matches('/');
+                    files.entry(directory).or_insert_with_key(read).ignores(below)
+                })
+            };
+            last.ignores(file.as_str()).or_else(in_files).or_else(|| first.ignores(file.as_str()))
         };
         let manner = Manner {
             recurse: true,
             stops_at_kustomizations: true,
             extensions: &["yaml", "yml"],
-            wants: &|file| !rules.ignore(file),
+            wants: &|file| is_ignored(file) != Some(true),
         };
-        self.directory(self.start, &manner, 0)
+        let result = self.directory(self.start, &manner, 0);
+        self.found.errors.extend(errors.take());
+        result
     }
 
     /// Neither tool follows a link to a directory.
@@ -219,11 +236,12 @@ impl IgnoreRules {
         )
     }
 
-    fn ignore(&self, file: &TreePath) -> bool {
+    /// `None` where no line fits. `file` counts from the directory that the rules belong to.
+    fn ignores(&self, file: &str) -> Option<bool> {
         let fits = |glob: &GlobMatcher| {
-            std::iter::successors(Some(file.clone()), TreePath::parent)
-                .any(|path| !path.as_str().is_empty() && glob.is_match(path.as_str()))
+            std::iter::successors(Some(file), |path| Some(path.rsplit_once('/')?.0))
+                .any(|path| glob.is_match(path))
         };
-        self.0.iter().rfind(|(glob, _)| fits(glob)).is_some_and(|(_, ignores)| *ignores)
+        self.0.iter().rfind(|(glob, _)| fits(glob)).map(|(_, ignores)| *ignores)
     }
 }

@@ -146,6 +146,7 @@ pub fn read(
         kustomize: kustomizations.iter().flat_map(|one| &one.staged.inputs).collect(),
         charts: charts.iter().map(|(chart, _)| &chart.staged.directory).collect(),
         values: &values.files,
+        given_values: values.given_files().collect(),
     };
     objects.provenance = Provenance::of(snapshot, start, read, &objects.manifests);
     objects

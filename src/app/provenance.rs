@@ -28,8 +28,9 @@ pub struct Provenance {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Role {
     Manifests,
-    /// A chart's template, or a file that a kustomization names.
-    Rendered,
+    Template,
+    /// A file that a kustomization names.
+    Kustomize,
     Values,
 }
 
@@ -40,6 +41,8 @@ pub struct Files<'a> {
     pub kustomize: Vec<&'a TreePath>,
     pub charts: Vec<&'a TreePath>,
     pub values: &'a [TreePath],
+    /// The content of those that the command line names, which may lie outside the source.
+    pub given_values: Vec<&'a [u8]>,
 }
 
 impl Provenance {
@@ -52,7 +55,7 @@ impl Provenance {
         let settings = start.join(settings::FILE_NAME);
         let mut all: Vec<(TreePath, Role)> = Vec::new();
         all.extend(files.manifests.into_iter().map(|file| (file.clone(), Role::Manifests)));
-        all.extend(files.kustomize.into_iter().map(|file| (file.clone(), Role::Rendered)));
+        all.extend(files.kustomize.into_iter().map(|file| (file.clone(), Role::Kustomize)));
         all.extend(files.values.iter().chain([&settings]).map(|file| (file.clone(), Role::Values)));
         for chart in files.charts {
             chart_files(snapshot, chart, 0, &mut all);
@@ -72,14 +75,23 @@ impl Provenance {
             else {
                 continue;
             };
-            match read::decode(&bytes) {
-                Ok(text) if has_lost_content(&text, role) => _ = this.emptied.insert(name),
-                // Which templates give objects changes with the values, and is nobody's accident.
-                Ok(text) if role == Role::Manifests || text.contains("{{") => {}
-                _ => _ = this.inputs.insert(name),
-            }
+            this.note(name, &bytes, role);
+        }
+        // Such a file may have another name in each run.
+        for (index, bytes) in files.given_values.into_iter().enumerate() {
+            this.note(format!("values file {} of the command", index + 1), bytes, Role::Values);
         }
         this
+    }
+
+    /// For a file that gave no object.
+    fn note(&mut self, name: String, bytes: &[u8], role: Role) {
+        match read::decode(bytes) {
+            Ok(text) if has_lost_content(&text, role) => _ = self.emptied.insert(name),
+            // Which templates give objects changes with the values, and is nobody's accident.
+            _ if matches!(role, Role::Manifests | Role::Template) => {}
+            _ => _ = self.inputs.insert(name),
+        }
     }
 
     /// Adds what a later part of the app has read.
@@ -112,7 +124,7 @@ fn chart_files(
                 chart_files(snapshot, &real, depth + 1, all)
             }
             Ok(Some(_)) if name == "values.yaml" => all.push((path, Role::Values)),
-            Ok(Some(_)) if gives_objects && is_yaml(&name) => all.push((path, Role::Rendered)),
+            Ok(Some(_)) if gives_objects && is_yaml(&name) => all.push((path, Role::Template)),
             _ => {}
         }
     }
@@ -130,10 +142,18 @@ fn has_lost_content(text: &str, role: Role) -> bool {
     let names_a_kind = lines().any(|line| line.contains("kind:") || line.contains("\"kind\""));
     match role {
         Role::Manifests => !(is_all_comments && names_a_kind),
-        Role::Rendered if is_all_comments => !names_a_kind,
-        Role::Values if is_all_comments => !text.contains(':'),
-        Role::Rendered | Role::Values => is_error_page(text),
+        Role::Template if is_all_comments => !names_a_kind,
+        _ if is_all_comments => !lines().any(is_commented_entry),
+        // A generator's file may well be HTML or XML.
+        Role::Kustomize => false,
+        Role::Template | Role::Values => is_error_page(text),
     }
+}
+
+/// As in `# replicas: 2` or `#KEY=value`, and unlike a sentence.
+fn is_commented_entry(line: &str) -> bool {
+    let first_word = line.trim_start_matches(['#', ' ', '-']).split(' ').next().unwrap_or_default();
+    first_word.ends_with(':') || first_word.contains('=')
 }
 
 /// What `curl` and `wget` save in place of a file that the server would not give.
@@ -158,11 +178,14 @@ mod tests {
             ("apiVersion: v1\nkind: List\nitems: []", Manifests, true),
             ("# Generated. Do not edit.\n---\n", Manifests, true),
             ("# apiVersion: v1\n# kind: ConfigMap\n---\n", Manifests, false),
-            ("", Rendered, true),
-            ("<html>502 Bad Gateway</html>", Rendered, true),
-            ("{{ if .Values.on }}\nkind: ConfigMap\n{{ end }}", Rendered, false),
-            ("#kind: ConfigMap", Rendered, false),
-            ("PASSWORD=x", Rendered, false),
+            ("", Template, true),
+            ("<html>502 Bad Gateway</html>", Template, true),
+            ("{{ if .Values.on }}\nkind: ConfigMap\n{{ end }}", Template, false),
+            ("#kind: ConfigMap", Template, false),
+            ("PASSWORD=x", Kustomize, false),
+            ("#PASSWORD=x", Kustomize, false),
+            ("<beans/>", Kustomize, false),
+            ("# Generated from https://example.com/values. Do not edit.", Values, true),
             ("", Values, true),
             ("404: Not Found", Values, true),
             ("# ingress:\n#   enabled: true", Values, false),

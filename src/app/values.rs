@@ -161,6 +161,14 @@ impl HelmValues {
         Self { shared, by_chart, flags, files, rotations }
     }
 
+    /// The content of the values files that the flags name.
+    pub fn given_files(&self) -> impl Iterator<Item = &[u8]> {
+        self.flags.values.iter().filter_map(|values| match values {
+            Values::File(_, bytes) => Some(bytes.as_slice()),
+            _ => None,
+        })
+    }
+
     /// Whether the settings have an entry for the chart at the end of `route`.
     pub fn names(&self, route: &TreePath) -> bool {
         self.by_chart.contains_key(route.as_str())

@@ -178,7 +178,9 @@ impl ApiError {
         let unknown = status
             .message
             .strip_suffix(": field not declared in schema")
-            .and_then(|text| text.rsplit(' ').next());
+            .and_then(|text| text.rsplit(' ').next())
+            // A value with a line break in it can end up as a field's name.
+            .map(|field| if is_misplaced_field(field) { field } else { "an unknown field" });
         let fields: Vec<&str> = self.causes().map(|(field, _)| field).chain(unknown).collect();
         let webhook =
             status.message.split_once("webhook \"").and_then(|(_, rest)| rest.split_once('"'));
@@ -191,4 +193,21 @@ impl ApiError {
         }
         text + " (its message is withheld, since it may quote the Secret)"
     }
+}
+
+/// Whether an unknown field of a Secret is a known name, in another case or place.
+fn is_misplaced_field(path: &str) -> bool {
+    const KNOWN: &[&str] = &[
+        "annotations",
+        "data",
+        "immutable",
+        "labels",
+        "metadata",
+        "name",
+        "namespace",
+        "spec",
+        "stringdata",
+        "type",
+    ];
+    path.split('.').skip(1).all(|name| KNOWN.contains(&name.to_lowercase().as_str()))
 }

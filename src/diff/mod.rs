@@ -4,6 +4,7 @@
 
 mod assemble;
 pub mod base;
+mod charts;
 mod immutable;
 mod keys;
 pub mod live;

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use serde_json::Value;
 
 use super::assemble::{Draft, Edit};
-use super::{Action, AppPreview, Risk, RiskKind, immutable, view};
+use super::{Action, AppPreview, Risk, RiskKind, charts, immutable, view};
 use crate::app::App;
 use crate::cluster::Resource;
 use crate::graph::{Graph, Phase};
@@ -67,6 +67,7 @@ impl Comparison<'_> {
             risks.extend(self.random_restarts(&edits));
         }
         edits.extend(self.delete_hook_edits());
+        risks.extend(charts::unrendered(base, head, !edits.is_empty() || !leaving.is_empty()));
         let is_lost = |id: &&ObjectId| !graph.products.contains_key(id) && self.prunes;
         let hooks = [delete_hooks(base), delete_hooks(head)].concat();
         let draft = Draft {
@@ -169,6 +170,7 @@ impl Comparison<'_> {
             }
             let loss = before.and_then(|old| self.loss_in_update(old, manifest, graph, node));
             edit.is_stopped |= loss.is_some();
+            edit.note = before.and_then(|old| charts::rotation(old, manifest));
             risks.extend(loss.map(|loss| RiskKind::Held.of(loss)));
             // Such a hook is made afresh in any case.
             let is_remade = Hook::of(&manifest.body).is_some_and(|hook| {
@@ -198,6 +200,7 @@ impl Comparison<'_> {
             json::copy(&old.body, &mut new.body, field);
         }
         update::loss(&self.head.rules, old, &new)
+            .or_else(|| update::dropped_generated_keys(&charts::as_applied(self.base, old), &new))
     }
 
     /// What makes a sync take these prunes for an accident.
@@ -292,7 +295,10 @@ impl Comparison<'_> {
         let mut catalog = self.head.catalog.clone();
         catalog.merge(&self.base.catalog);
         let situation = Situation {
-            leaving: &leaving.iter().copied().map(as_if_live).collect::<Vec<_>>(),
+            leaving: &leaving
+                .iter()
+                .map(|it| as_if_live(&charts::as_applied(self.base, it)))
+                .collect::<Vec<_>>(),
             staying: &staying,
             census: &Census::default(),
             catalog: &catalog,

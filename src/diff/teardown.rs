@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::assemble::Draft;
 use super::offline::as_if_live;
-use super::{AppPreview, view};
+use super::{AppPreview, charts, view};
 use crate::app::App;
 use crate::graph::Graph;
 use crate::live::Live;
@@ -17,7 +17,8 @@ use crate::plan::removal::{Removal, Reservations, Situation};
 
 /// Everything is meant to go, so the mass guard has no say. The other guards do.
 pub fn preview(app: &App, state_namespace: &str) -> AppPreview {
-    let leaving: Vec<Live> = app.manifests.iter().map(as_if_live).collect();
+    let leaving: Vec<Live> =
+        app.manifests.iter().map(|it| as_if_live(&charts::as_applied(app, it))).collect();
     let situation = Situation {
         leaving: &leaving,
         staying: &[],

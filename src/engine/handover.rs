@@ -12,12 +12,15 @@ use tokio::sync::oneshot;
 use tokio::time::sleep;
 
 use super::event::{Event, Outcome};
+use super::prepare::Prepared;
 use super::witness::{Interest, Sign};
 use super::{Halt, Session, observe};
-use crate::cluster::Discovery;
-use crate::inventory::{self, AppState, Entry, Home, Store, StoreError};
+use crate::app::App;
+use crate::cluster::{ApiError, Discovery};
+use crate::inventory::{self, AppState, Entry, Home, Inventory, Store, StoreError};
+use crate::json::Fields;
 use crate::live::Live;
-use crate::manifest::{Manifest, ObjectId};
+use crate::manifest::{self, ObjectId};
 use crate::names::{self, AppName};
 use crate::plan::removal::{self, Owner, cascade};
 use crate::problem::Problem;
@@ -29,8 +32,8 @@ const LONGEST_BETWEEN_LOOKS: Duration = Duration::from_secs(10);
 pub struct Handover<'a> {
     pub session: &'a Session,
     pub leaving: Vec<(ObjectId, Entry)>,
-    /// What the app keeps. A Sync among them may be the new name of one that leaves.
-    pub staying: &'a [Manifest],
+    /// `None` in a teardown.
+    pub app: Option<&'a App>,
     /// Find out who wants them, and label nothing.
     pub dry_run: bool,
 }
@@ -67,7 +70,8 @@ impl Handover<'_> {
 
     /// The objects of a Sync that leaves go to the Syncs that stay and want them.
     async fn offer_app_of(&self, sync: &ObjectId) -> Result<(), Halt> {
-        let siblings = self.staying.iter().map(|one| &one.id).filter(|id| cascade::is_sync(id));
+        let staying = self.app.iter().flat_map(|app| &app.manifests);
+        let siblings = staying.map(|one| &one.id).filter(|id| cascade::is_sync(id));
         let siblings: HashSet<&str> = siblings.map(|id| &*id.name).collect();
         let Some(home) =
             Home::of_sync(&self.session.cluster, sync).filter(|_| !siblings.is_empty())
@@ -110,7 +114,7 @@ impl Handover<'_> {
                 Err(StoreError::Unreadable { .. }) => continue,
                 store => store?.inventory,
             };
-            let is_active = inventory.state == AppState::Active;
+            let is_active = inventory.state == AppState::Active && !self.is_duplicate(&inventory);
             let wanted = inventory.wanted.filter(|it| is_active && it.until > inventory::now());
             let wanted = wanted.into_iter().flat_map(|wanted| wanted.objects);
             interest
@@ -118,6 +122,17 @@ impl Handover<'_> {
                 .extend(wanted.filter(|id| ids.contains(id)).map(|id| (id, app.clone())));
         }
         Ok(interest)
+    }
+
+    /// Whether an inventory comes from a sync of this very source under a mistyped name. What has
+    /// left the source has left it for that app too.
+    fn is_duplicate(&self, other: &Inventory) -> bool {
+        self.app.is_some_and(|app| {
+            let mut wanted = other.wanted.iter().flat_map(|wanted| &wanted.objects);
+            other.source == app.location
+                && other.path.as_ref() == Some(&app.provenance.path)
+                && wanted.any(|id| manifest::position(&app.manifests, id).is_some())
+        })
     }
 
     /// Returns those of `wanted` that are still the owner's, or cannot be read.
@@ -151,17 +166,9 @@ impl Handover<'_> {
     }
 
     async fn hand_to(&self, discovery: &Discovery, live: &Live, app: &AppName) {
-        let patch =
-            json!({"metadata": {"uid": live.uid(), "labels": {names::HANDED_TO_LABEL: app}}});
-        let labelling = async {
-            match discovery.find(&live.id().kind, Some(&live.version)).await? {
-                Some(resource) => self.session.cluster.patch(&resource, live.id(), &patch).await,
-                None => Ok(json!({})),
-            }
-        };
-        match (labelling.await, &self.session.witness) {
-            (Ok(_), Some(witness)) => witness(Sign::HandedOver(app.clone())),
-            (Ok(_), None) => {}
+        match (set_label(self.session, discovery, live, Some(app)).await, &self.session.witness) {
+            (Ok(()), Some(witness)) => witness(Sign::HandedOver(app.clone())),
+            (Ok(()), None) => {}
             (Err(error), _) => {
                 let why = error.without_values();
                 let problem = Problem::new(format!("it cannot be handed to the app {app}: {why}"));
@@ -169,4 +176,39 @@ impl Handover<'_> {
             }
         }
     }
+}
+
+/// The objects that were handed over, and are back in the source before anyone has adopted them.
+pub fn returned(app: &App, prepared: &Prepared) -> Vec<Live> {
+    let pending = prepared.store.inventory.pending_prunes.iter().flat_map(|prune| &prune.objects);
+    let back = pending.filter(|id| manifest::position(&app.manifests, id).is_some());
+    let live = back.filter_map(|id| prepared.observed.presence(id).live());
+    live.filter(|live| live.body().label(names::HANDED_TO_LABEL).is_some()).cloned().collect()
+}
+
+pub async fn withdraw(
+    session: &Session,
+    discovery: &Discovery,
+    objects: &[Live],
+) -> Result<(), Halt> {
+    for live in objects {
+        set_label(session, discovery, live, None).await.map_err(|error| {
+            let message = format!("its handover cannot be withdrawn: {}", error.without_values());
+            Halt::new(Outcome::Failed, Problem::new(message).on(live.id()))
+        })?;
+    }
+    Ok(())
+}
+
+async fn set_label(
+    session: &Session,
+    discovery: &Discovery,
+    live: &Live,
+    heir: Option<&AppName>,
+) -> Result<(), ApiError> {
+    let patch = json!({"metadata": {"uid": live.uid(), "labels": {names::HANDED_TO_LABEL: heir}}});
+    if let Some(resource) = discovery.find(&live.id().kind, Some(&live.version)).await? {
+        session.cluster.patch(&resource, live.id(), &patch).await?;
+    }
+    Ok(())
 }

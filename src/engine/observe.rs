@@ -169,6 +169,19 @@ pub async fn list_in(
     Ok(objects)
 }
 
+/// `None` for any kind but Job, and where this user may not list pods.
+pub async fn pods_of(cluster: &Cluster, job: &ObjectId) -> Result<Option<Vec<Live>>, ApiError> {
+    if !job.kind.is("Job") {
+        return Ok(None);
+    }
+    let pods = Resource::v1("Pod", "pods", true);
+    let filter = Filter::Labels(format!("job-name={}", job.name));
+    match list_in(cluster, &pods, job.namespace().into_iter().collect(), filter).await {
+        Err(error) if error.code() == Some(403) => Ok(None),
+        listing => listing.map(Some),
+    }
+}
+
 /// For lists that only refine a plan. A user who may not make them gets the plain behaviour.
 pub fn unless_forbidden(listing: Result<Vec<Live>, ApiError>) -> Result<Vec<Live>, ApiError> {
     match listing {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use futures::FutureExt;
 
-use super::apply::{self, Rehearsal, Replan, Setup, Verdict, Writer};
+use super::apply::{self, Awaited, Rehearsal, Replan, Setup, Verdict, Writer};
 use super::event::{Event, Outcome, Summary};
 use super::prepare::Prepared;
 use super::removal::Remover;
@@ -99,7 +99,7 @@ impl<'a> Pass<'a> {
         self,
         prepared: Prepared,
         lock: Option<&Lock>,
-        prunes: &[Vec<ObjectId>],
+        prunes: &[Awaited],
     ) -> Result<Passed, Halt> {
         let Self { session, app, mask, wait, .. } = self;
         session.bounded("reading the cluster", self.warn(&prepared).map(Ok)).await?;

@@ -46,18 +46,25 @@ impl PruneDelay {
     }
 }
 
-/// Why a prune waits whatever the cluster looks like. Completes "has left the source, and ...".
-pub fn postponed(app: &App, options: &SyncOptions, prune: &PendingPrune) -> Option<String> {
+/// Why this run prunes nothing at all. Completes "has left the source, and ...".
+pub fn is_off(app: &App, options: &SyncOptions) -> Option<String> {
     match (&app.doubt, options.prune_delay) {
         _ if !options.prune => Some("stays because pruning is off".into()),
         (Some(doubt), _) => Some(format!("is not pruned while {doubt}")),
         (_, PruneDelay::UntilSourceLoads) => Some("is pruned once the source loads again".into()),
-        (_, delay @ PruneDelay::For(time)) if delay.left(prune).is_some() => Some(format!(
+        _ => None,
+    }
+}
+
+/// Why a prune waits whatever the cluster looks like.
+pub fn postponed(app: &App, options: &SyncOptions, prune: &PendingPrune) -> Option<String> {
+    is_off(app, options).or(match options.prune_delay {
+        delay @ PruneDelay::For(time) if delay.left(prune).is_some() => Some(format!(
             "is pruned once it has stayed away for {}",
             humantime::format_duration(time)
         )),
         _ => None,
-    }
+    })
 }
 
 pub fn pending(id: &ObjectId, why: &str) -> Problem {
@@ -77,7 +84,7 @@ pub fn handover<'a>(
         .flat_map(|prune| &prune.objects)
         .filter(|id| prunes::damaged_source(app, inventory, id).is_none())
         .filter_map(|id| Some((id.clone(), inventory.objects.get(id)?.clone())));
-    Handover { session, leaving: leaving.collect(), staying: &app.manifests, dry_run }
+    Handover { session, leaving: leaving.collect(), app: Some(app), dry_run }
 }
 
 /// All that speaks against each prune, apart from what the objects themselves show. `waits` has
@@ -100,11 +107,16 @@ pub fn reservations(
         for id in &prune.objects {
             let problem = match (wanted.get(id), &wait) {
                 (Some(other), _) => pending(id, &format!("is handed over to the app {other}"))
-                    .with_remedy(format!("the next sync of {other} adopts it")),
+                    .with_remedy(format!("the next sync of {other} adopts it; if it should go instead, delete it with kubectl")),
                 (None, Some(why)) => pending(id, why),
                 (None, None) => continue,
             };
             reservations.pending.insert(id.clone(), problem);
+        }
+    }
+    for id in inventory.pending_prunes.iter().flat_map(|prune| &prune.objects) {
+        if let Some(loss) = prunes::unlisted_generated_values(app, inventory, id) {
+            reservations.object(id.clone(), Guard::Data, loss);
         }
     }
     for (id, loss) in prunes::suspicions(app, inventory, |id| wanted.contains_key(id)) {

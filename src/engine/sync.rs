@@ -11,13 +11,13 @@ use super::forecast::{self, Forecast};
 use super::pass::Pass;
 use super::prepare::{Prepared, prepare};
 use super::witness::Sign;
-use super::{Halt, PruneDelay, Session, helm_adoption, prune, releases};
+use super::{Halt, PruneDelay, Session, handover, helm_adoption, prune, releases};
 use crate::app::App;
 use crate::cluster::Lock;
 use crate::inventory::{AppState, Home, Inventory, Store, hooks, now};
 use crate::manifest::mask::Mask;
 use crate::plan::removal::consent::Consent;
-use crate::plan::{Decider, prunes, record};
+use crate::plan::{Action, Decider, prunes, record};
 use crate::problem::Problem;
 use pruning::Pruning;
 
@@ -124,6 +124,7 @@ async fn converge(
             session.bounded("checking the changes", pass.refuse_if_futile(&prepared)).await?;
         }
         // Planning comes before the lock, so that a converged app costs no write at all.
+        let returned = handover::returned(app, &prepared);
         let must_write = take_notes(session, app, options, &mut prepared)
             || writes(app, &prepared)
             || session.bounded("reading the cluster", has_lost_delete_hooks(session, app)).await?;
@@ -134,14 +135,15 @@ async fn converge(
             let leaving_helm =
                 helm_adoption::release_objects(session, app, &prepared, options.adopt);
             session.bounded("updating Helm's records", leaving_helm).await?;
+            handover::withdraw(session, &prepared.discovery, &returned).await?;
             record_source(session, &mut prepared.store.inventory, app).await?;
         }
         let inventory = &prepared.store.inventory;
         let awaited = pruning.awaited(app, options, inventory);
-        let handover = prune::handover(pass, options, inventory, false);
+        let offers = prune::handover(pass, options, inventory, false);
         let mut passed = tokio::select! {
             passed = pass.apply(prepared, lock.as_ref(), &awaited) => passed?,
-            never = handover.keep_offering(), if !handover.leaving.is_empty() => match never {},
+            never = offers.keep_offering(), if !offers.leaving.is_empty() => match never {},
         };
         passed.summary.follow(&earlier);
         if !pruning.after_applies(pass, options, &mut passed, lock).await {
@@ -171,7 +173,8 @@ fn take_notes(
     let (inventory, name) = (&mut store.inventory, &session.home.app);
     let before = inventory.pending_prunes.clone();
     record::restore(inventory, app, name, observed);
-    let mut is_news = prunes::record(inventory, app, plan, now());
+    prunes::record(inventory, app, plan, now());
+    let mut is_news = inventory.pending_prunes != before;
     // A prune that waits for nothing goes on record when it has something to delete.
     if let Some((latest, rest)) = inventory.pending_prunes.split_last()
         && rest == before
@@ -180,7 +183,8 @@ fn take_notes(
     }
     let lifetime = if session.witness.is_some() { WANTED_BY_AGENT_FOR } else { WANTED_FOR };
     is_news |= record::wanted(inventory, (name, app), (plan, observed), now(), lifetime);
-    is_news | record::files(inventory, app)
+    let holds_updates = plan.steps.iter().any(|step| matches!(step.action, Action::Refuse(_)));
+    is_news | record::files(inventory, app, holds_updates)
 }
 
 /// Whether the applies take a write. Prunes are decided later.

@@ -12,9 +12,9 @@ use super::{Halt, Session, observe};
 use crate::app::{App, OwnRules, Trust};
 use crate::cluster::{Discovery, Lock};
 use crate::inventory::{AppState, Home, Store, hooks};
-use crate::manifest::ObjectId;
 use crate::manifest::hook::Occasion;
 use crate::manifest::mask::Mask;
+use crate::manifest::{Manifest, ObjectId};
 use crate::plan::Decider;
 use crate::plan::removal::Reservations;
 use crate::plan::removal::consent::{Consent, Guard};
@@ -150,7 +150,7 @@ impl<'a> Teardown<'a> {
         let handover = Handover {
             session: self.session,
             leaving: leaving.iter().map(|id| (id.clone(), inventory.objects[id].clone())).collect(),
-            staying: &[],
+            app: None,
             dry_run: self.options.dry_run,
         };
         let mut reservations = Reservations::default();
@@ -159,7 +159,24 @@ impl<'a> Teardown<'a> {
                 format!("the app {app} has it in its source, and adopts it at its next sync");
             reservations.object(id, Guard::Foreign, loss);
         }
-        self.means.remover().decide(inventory, &leaving, &[], reservations).await
+        let remover = self.means.remover();
+        let decided = remover.decide(inventory, &leaving, &[], reservations.clone()).await?;
+        // Where no file is on record, neither is whether a chart generated the values.
+        let is_unknown =
+            |id: &&ObjectId| id.kind.is("Secret") && inventory.objects[*id].file.is_none();
+        let unknown: Vec<_> = leaving.iter().filter(is_unknown).collect();
+        let is_from_chart =
+            |object: &Manifest| object.body["metadata"]["labels"]["helm.sh/chart"].is_string();
+        let is_at_risk = decided.removal.objecting.contains(&Guard::Data)
+            || decided.removal.objects.iter().any(is_from_chart);
+        if unknown.is_empty() || !is_at_risk {
+            return Ok(decided);
+        }
+        for id in unknown {
+            let loss = "it may have a generated password, which the source cannot give again";
+            reservations.object(id.clone(), Guard::Data, loss.into());
+        }
+        remover.decide(inventory, &leaving, &[], reservations).await
     }
 
     /// Returns whether the teardown may begin, with the hooks that are left.

@@ -162,6 +162,12 @@ impl Store {
         Ok(current == self.stored.as_ref().map(|stored| stored.resource_version.as_str()))
     }
 
+    /// Whether `save` would write.
+    pub fn has_changes(&self) -> bool {
+        let digest = codec::encode(&self.inventory).ok().map(|encoded| encoded.digest);
+        digest != self.stored.as_ref().map(|stored| stored.digest)
+    }
+
     /// Writes the inventory unless it is unchanged. The caller holds the app's lock.
     pub async fn save(&mut self) -> Result<(), StoreError> {
         let encoded = codec::encode(&self.inventory)?;

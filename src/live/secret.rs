@@ -45,6 +45,11 @@ impl SecretKeys {
         self.0.iter().map(|key| key.name.as_str())
     }
 
+    /// For a restored copy, whose field managers no longer show that toposync wrote `applied`.
+    pub fn without(&self, applied: &[String]) -> Self {
+        Self(self.0.iter().filter(|key| !applied.contains(&key.name)).cloned().collect())
+    }
+
     /// Those to which applying `desired` gives another value.
     pub fn overwritten_by<'a>(&'a self, desired: &'a Value) -> impl Iterator<Item = &'a str> {
         let differs = |key: &&ForeignKey| {

@@ -32,6 +32,8 @@ pub enum Fault {
     BadMerge,
     #[error("a value does not fit its `!!` tag")]
     BadTag,
+    #[error("a value starts with `!`, which makes it a YAML tag with nothing after it")]
+    BareTag,
     #[error("infinity and NaN cannot be sent as JSON")]
     NotFinite,
     #[error("nested more than {MAX_DEPTH} levels deep")]
@@ -50,7 +52,7 @@ impl Remedy for Fault {
             Self::BadKey => "quote the key; if this is a template, render it first or exclude it",
             Self::BadMerge => "write `<<: *anchor` or `<<: [*one, *two]`",
             Self::BadTag => "remove the tag or correct the value",
-            Self::NotFinite => "quote the value to send it as a string",
+            Self::BareTag | Self::NotFinite => "quote the value to send it as a string",
             Self::TooDeep | Self::TooManyAliases => "simplify the file, or exclude it",
             Self::TooLarge => "split the source into several apps",
         };
@@ -339,6 +341,9 @@ fn scalar_value(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Val
             | (Some("int" | "float"), plain @ Plain::Int(_))
             | (Some("float"), plain @ Plain::Float(_)) => plain,
             (Some("null" | "bool" | "int" | "float"), _) => return Err(Fault::BadTag),
+            (None, _) if text.is_empty() && style == ScalarStyle::Plain => {
+                return Err(Fault::BareTag);
+            }
             _ => Plain::Text,
         },
     };

@@ -104,7 +104,11 @@ impl Decider<'_> {
             }
             (_, action) => action,
         };
-        if let Some(hold) = live.and_then(|live| self.overwrite(&action, desired, entry, live)) {
+        let is_tolerated = action == Action::Repair && step.tolerates_drift;
+        let overwritten = live.filter(|_| !is_tolerated);
+        if let Some(hold) =
+            overwritten.and_then(|live| self.overwrite(&action, desired, entry, live))
+        {
             return Action::Refuse(hold);
         }
         let action = match &step.hook {
@@ -173,7 +177,8 @@ impl Decider<'_> {
     }
 
     /// The hold on a write that would cost a Secret values that someone else put there. A key that
-    /// toposync applied before is not among them: changing that by hand is drift.
+    /// toposync applied before is not among them: changing that by hand is drift,
+    /// unless Git leaves its value empty.
     fn overwrite(
         &self,
         action: &Action,
@@ -181,18 +186,22 @@ impl Decider<'_> {
         entry: Option<&Entry>,
         live: &Live,
     ) -> Option<Problem> {
-        if self.adopt || live.secret_keys.names().next().is_none() {
+        // To take a Secret from its manager is not to agree to other values.
+        let is_taken_over = *action == Action::Adopt && live.other_manager(self.app).is_some();
+        if (self.adopt && !is_taken_over) || live.secret_keys.names().next().is_none() {
             return None;
         }
         let sent = normalize::as_sent(desired, &[]);
         let mut lost: Vec<&str> = live.secret_keys.overwritten_by(&sent).collect();
+        let is_placeholder = |key: &str| sent["data"][key] == "";
         match (action, entry) {
             (Action::Adopt, _) => lost.extend(live.secret_keys.dropped_in_takeover(&sent)),
             (Action::Update, Some(Entry { keys: Some(applied), .. })) => {
-                lost.retain(|key| !applied.iter().any(|one| one == key))
+                lost.retain(|key| is_placeholder(key) || !applied.iter().any(|one| one == key))
             }
             // The keys are not on record, and none of those that were applied has been touched.
             (Action::Update, Some(entry)) if entry.fingerprint == Some(live.fingerprint) => {}
+            (Action::Update | Action::Repair, _) => lost.retain(|key| is_placeholder(key)),
             _ => return None,
         }
         if lost.is_empty() {
@@ -205,6 +214,9 @@ impl Decider<'_> {
             some_of(lost.iter().map(|key| format!("`{key}`")), 5),
             names::UPDATE
         ));
-        self.consent.to_overwrite(live.object(), loss.about(desired))
+        match is_taken_over {
+            true => self.consent.to_destroy_by_update(live.object(), loss.about(desired)),
+            false => self.consent.to_overwrite(live.object(), loss.about(desired)),
+        }
     }
 }

@@ -184,7 +184,8 @@ impl Plan {
                 let presence = observed.presence(id);
                 let action = decider.decide(manifest, step, &inventory.objects, presence);
                 let hold = presence.live().filter(|_| action == Action::Update).and_then(|live| {
-                    let loss = update::emptied_secret(app, manifest, inventory.objects.get(id)?)?;
+                    let loss = update::dropped_generated_keys(live.object(), manifest)
+                        .or_else(|| update::damaged_secret(app, inventory, manifest))?;
                     decider.consent.to_destroy_by_update(live.object(), loss)
                 });
                 hold.map_or(action, Action::Refuse)

@@ -14,7 +14,7 @@ use crate::health::{Health, Judge};
 use crate::inventory::{Inventory, PendingPrune};
 use crate::json::Fields;
 use crate::live::Live;
-use crate::manifest::{self, ObjectId};
+use crate::manifest::{self, GroupKind, ObjectId};
 use crate::text::{count, some_of};
 
 /// An app of fewer objects is replaced whole by an ordinary rename.
@@ -37,15 +37,18 @@ pub struct Changes {
 }
 
 impl Changes {
-    fn of(app: &App, plan: &Plan, inventory: &Inventory, is_unknown: bool) -> Self {
+    /// `unrecorded` are leaving objects of which the inventory does not say since when they are
+    /// leaving. Any object like them may be their replacement.
+    fn of(app: &App, plan: &Plan, inventory: &Inventory, unrecorded: &[&ObjectId]) -> Self {
         let earlier: HashSet<_> =
             inventory.unapplied.iter().map(|it| (&it.id, it.digest)).collect();
+        let unrecorded = sorts(unrecorded.iter().copied());
         let mut changes = Self::default();
         for (node, manifest) in app.manifests.iter().enumerate() {
             let id = &manifest.id;
             let is_new_change = plan.is_change(node, app, inventory)
                 && !earlier.contains(&(id, plan.steps[node].digest));
-            if is_new_change || is_unknown {
+            if is_new_change || unrecorded.contains(&sort_of(id)) {
                 changes.changed.push(id.clone());
             }
             if is_new_change && inventory.objects.get(id).is_none_or(|entry| entry.uid.is_none()) {
@@ -56,42 +59,42 @@ impl Changes {
     }
 }
 
-/// Notes what has left the source since the last run, and what changed along with it. Returns
-/// whether the record has changed.
-pub fn record(inventory: &mut Inventory, app: &App, plan: &Plan, now: u64) -> bool {
+/// Notes what has left the source since the last run, and what changed along with it.
+pub fn record(inventory: &mut Inventory, app: &App, plan: &Plan, now: u64) {
     let leaving = leaving(app, inventory);
-    let mut is_news = forget_all_but(&mut inventory.pending_prunes, &leaving);
+    let mistakes = inventory.pending_prunes.iter().filter(|prune| prune.moved_from.is_some());
+    let mistaken: HashSet<ObjectId> = mistakes.flat_map(|prune| prune.created.clone()).collect();
+    forget_all_but(&mut inventory.pending_prunes, &leaving);
+    if leaving.is_empty() {
+        return;
+    }
     let known: HashSet<_> = inventory.pending_prunes.iter().flat_map(|it| &it.objects).collect();
     let objects: Vec<ObjectId> = leaving.iter().filter(|id| !known.contains(id)).cloned().collect();
-    if !objects.is_empty() {
-        // An inventory without files has no record of what these were left waiting for.
-        let is_unknown = objects.iter().any(|id| inventory.objects[id].file.is_none());
-        let changes = Changes::of(app, plan, inventory, is_unknown);
-        let prune = PendingPrune {
-            objects,
-            since: now,
-            revision: app.revision.clone(),
-            moved_from: moved_from(app, inventory),
-            ..PendingPrune::default()
-        };
-        add(&mut inventory.pending_prunes, prune, changes);
-        is_news = true;
-    }
-    is_news
+    let unrecorded: Vec<_> =
+        objects.iter().filter(|id| inventory.objects[*id].file.is_none()).collect();
+    let changes = Changes::of(app, plan, inventory, &unrecorded);
+    // Going back to the right source takes away only what the wrong one brought.
+    let is_undoing = objects.iter().all(|id| mistaken.contains(id));
+    let prune = PendingPrune {
+        objects,
+        since: now,
+        revision: app.revision.clone(),
+        moved_from: moved_from(app, inventory).filter(|_| !is_undoing),
+        ..PendingPrune::default()
+    };
+    add(&mut inventory.pending_prunes, prune, changes);
 }
 
-/// Drops the objects that are gone, or are back in the source. Returns whether there were any.
-pub fn forget_all_but(pending: &mut Vec<PendingPrune>, leaving: &[ObjectId]) -> bool {
-    let size = |pending: &[PendingPrune]| pending.iter().map(|it| it.objects.len()).sum::<usize>();
-    let before = size(pending);
+/// Drops the objects that are gone, or are back in the source.
+pub fn forget_all_but(pending: &mut Vec<PendingPrune>, leaving: &[ObjectId]) {
     for prune in pending.iter_mut() {
         prune.objects.retain(|id| leaving.binary_search(id).is_ok());
     }
     pending.retain(|prune| !prune.objects.is_empty());
-    size(pending) != before
 }
 
-/// Where a replacement is itself replaced, its predecessor waits for the newest one.
+/// A prune that is still pending also waits for a replacement that arrives later, and for whatever
+/// replaces its replacement.
 fn add(pending: &mut Vec<PendingPrune>, prune: PendingPrune, changes: Changes) {
     let unite = |known: &mut Vec<ObjectId>, more: &[ObjectId]| {
         let all: BTreeSet<ObjectId> = known.drain(..).chain(more.iter().cloned()).collect();
@@ -102,8 +105,29 @@ fn add(pending: &mut Vec<PendingPrune>, prune: PendingPrune, changes: Changes) {
             unite(&mut earlier.waits_for, &changes.changed);
             unite(&mut earlier.created, &changes.created);
         }
+        // What comes with a prune of its own sort replaces that one.
+        let open = &sorts(&earlier.objects) - &sorts(&prune.objects);
+        let late = changes.created.iter().filter(|id| open.contains(&sort_of(id)));
+        let late: Vec<ObjectId> = late.cloned().collect();
+        unite(&mut earlier.waits_for, &late);
+        unite(&mut earlier.created, &late);
     }
-    pending.push(PendingPrune { waits_for: changes.changed, created: changes.created, ..prune });
+    if !prune.objects.is_empty() {
+        pending.push(PendingPrune {
+            waits_for: changes.changed,
+            created: changes.created,
+            ..prune
+        });
+    }
+}
+
+/// Objects of one sort can replace one another. Each kind is a sort, and all workloads are one.
+fn sort_of(id: &ObjectId) -> Option<&GroupKind> {
+    (!is_workload(id)).then_some(&id.kind)
+}
+
+fn sorts<'a>(ids: impl IntoIterator<Item = &'a ObjectId>) -> HashSet<Option<&'a GroupKind>> {
+    ids.into_iter().map(sort_of).collect()
 }
 
 fn moved_from(app: &App, inventory: &Inventory) -> Option<String> {
@@ -123,14 +147,27 @@ fn moved_from(app: &App, inventory: &Inventory) -> Option<String> {
 pub fn damaged_source(app: &App, inventory: &Inventory, id: &ObjectId) -> Option<String> {
     let emptied = &app.provenance.emptied;
     let own_file = match &inventory.objects.get(id)?.file {
-        Some(file) => emptied.get(file),
-        None => emptied.first(),
+        Some(file) => emptied.get(file).map(|file| emptied_file(file)),
+        None => emptied.first().map(|file| {
+            format!("its file is not on record, and may be {file}, which is empty or no manifest")
+        }),
     };
-    match (own_file, inventory.inputs.intersection(emptied).next()) {
-        (Some(file), _) => Some(emptied_file(file)),
-        (None, Some(input)) => Some(emptied_input(input)),
-        (None, None) => None,
-    }
+    own_file.or_else(|| inventory.inputs.intersection(emptied).next().map(|it| emptied_input(it)))
+}
+
+/// Why a Secret may have generated values although it lists none: it left a chart before any sync
+/// had compared two renders of it.
+pub fn unlisted_generated_values(
+    app: &App,
+    inventory: &Inventory,
+    id: &ObjectId,
+) -> Option<String> {
+    let is_unknown = id.kind.is("Secret") && inventory.objects.get(id)?.file.is_none();
+    (is_unknown && !app.releases.records.is_empty()).then(|| {
+        "it may have values that a chart generated; to keep them, annotate it with \
+         `toposync.dev/prune: never`"
+            .into()
+    })
 }
 
 pub fn emptied_file(file: &str) -> String {
@@ -165,25 +202,20 @@ pub fn suspicions(
     let total_loss = nothing_remains(inventory.baseline)
         .filter(|_| !app.manifests.is_empty() && !inventory.objects.keys().any(survives));
 
-    let mut suspicions = HashMap::new();
-    for prune in pending {
-        let size = prune.objects.iter().filter(|id| !kept(id)).count();
-        let mistaken =
-            prune.moved_from.as_ref().filter(|_| 2 * size > inventory.baseline).map(|was| {
-                format!(
-                    "{size} of the app's {} would be deleted, and it was last synced with {was}; \
-                 check the app's name, path and namespace",
-                    count(inventory.baseline.max(size), "object")
-                )
-            });
-        for id in &prune.objects {
-            let suspicion = damaged_source(app, inventory, id)
-                .or_else(|| mistaken.clone())
-                .or_else(|| total_loss.clone());
-            suspicions.extend(suspicion.map(|reason| (id.clone(), reason)));
-        }
-    }
-    suspicions
+    let moved_from = pending.iter().find_map(|prune| prune.moved_from.as_ref());
+    let mistaken = moved_from.filter(|_| 2 * lost.len() > inventory.baseline).map(|was| {
+        format!(
+            "{} of the app's {} would be deleted, and it was last synced with {was}; \
+             check the app's name, path and namespace",
+            lost.len(),
+            count(inventory.baseline.max(lost.len()), "object")
+        )
+    });
+    let suspicion = |id: &&ObjectId| {
+        let reason = damaged_source(app, inventory, id).or(mistaken.clone()).or(total_loss.clone());
+        Some(((*id).clone(), reason?))
+    };
+    lost.iter().filter_map(suspicion).collect()
 }
 
 /// Why an object counts as ready although nothing shows that it works.
@@ -222,8 +254,7 @@ pub fn unproven_replacement(
     working: &[&ObjectId],
     created: &[(&ObjectId, Option<String>)],
 ) -> Option<String> {
-    let is_alike =
-        |a: &ObjectId, b: &ObjectId| a.kind == b.kind || (is_workload(a) && is_workload(b));
+    let is_alike = |a: &ObjectId, b: &ObjectId| sort_of(a) == sort_of(b);
     let mut assumed = created.iter().filter_map(|(id, reason)| Some((*id, reason.as_ref()?)));
     assumed.find_map(|(new, reason)| {
         let is_short = |old: &ObjectId| {
@@ -235,7 +266,7 @@ pub fn unproven_replacement(
             is_alike(old, new) || (is_namesake && created.iter().all(|(id, _)| !is_alike(id, old)))
         };
         let old = working.iter().find(|old| replaces(old) && is_short(old))?;
-        Some(format!("is pruned once {new} is seen to work as {old} does: {reason}"))
+        Some(format!("is pruned once {new} is seen to work as {old} does: {reason}; to go on without it, delete {old} with kubectl"))
     })
 }
 

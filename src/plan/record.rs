@@ -21,6 +21,10 @@ pub fn describe(entry: &mut Entry, app: &App, manifest: &Manifest) -> bool {
         entry.policy = policy;
         entry.restored = false;
     }
+    // Whatever is written to such a Secret later is no drift.
+    if let Some(keys) = entry.keys.as_mut().filter(|_| !policy.is_enforced()) {
+        keys.clear();
+    }
     is_news
 }
 
@@ -31,7 +35,8 @@ pub fn secret_keys(manifest: &Manifest) -> Option<Vec<String>> {
 }
 
 /// Notes the files of the app and of each object. Returns whether that changed anything.
-pub fn files(inventory: &mut Inventory, app: &App) -> bool {
+/// `holds_updates` says that the run holds something other than a prune.
+pub fn files(inventory: &mut Inventory, app: &App, holds_updates: bool) -> bool {
     let mut is_news = false;
     for manifest in &app.manifests {
         if let Some(entry) = inventory.objects.get_mut(&manifest.id) {
@@ -39,8 +44,8 @@ pub fn files(inventory: &mut Inventory, app: &App) -> bool {
         }
     }
     let mut inputs = app.provenance.inputs.clone();
-    // An input that was emptied stays on record for as long as it holds a prune.
-    if !inventory.pending_prunes.is_empty() {
+    // An input that was emptied stays on record for as long as it may hold something.
+    if holds_updates || !inventory.pending_prunes.is_empty() {
         inputs.extend(inventory.inputs.intersection(&app.provenance.emptied).cloned());
     }
     is_news |= inventory.inputs != inputs;

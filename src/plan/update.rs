@@ -5,10 +5,12 @@ use std::ops::Range;
 use super::record;
 use super::removal::marks;
 use crate::app::App;
-use crate::inventory::Entry;
+use crate::inventory::Inventory;
 use crate::json::Fields;
 use crate::manifest::Manifest;
+use crate::names;
 use crate::problem::Problem;
+use crate::render::generated::field::secret_value;
 use crate::rules::Rules;
 use crate::text::some_of;
 
@@ -24,13 +26,34 @@ pub fn loss(rules: &Rules, old: &Manifest, new: &Manifest) -> Option<Problem> {
     Some(Problem::new(message).about(new))
 }
 
-/// A generator's input that a failed export left empty gives a Secret with no keys.
-pub fn emptied_secret(app: &App, new: &Manifest, entry: &Entry) -> Option<Problem> {
-    let file = app.provenance.emptied.first()?;
-    let had_keys = entry.keys.as_ref().is_some_and(|keys| !keys.is_empty());
-    (had_keys && record::secret_keys(new)?.is_empty()).then(|| {
-        Problem::new(format!("the update removes all its keys, and {file} is empty")).about(new)
-    })
+/// Why the update of a Secret looks like the work of a failed export or a half-written file.
+pub fn damaged_secret(app: &App, inventory: &Inventory, new: &Manifest) -> Option<Problem> {
+    let keys = record::secret_keys(new)?;
+    let applied = inventory.objects.get(&new.id)?.keys.as_ref();
+    let message = match inventory.inputs.intersection(&app.provenance.emptied).next() {
+        Some(file) => format!("the update may lose its values, since {file} has lost its content"),
+        None if keys.is_empty() && applied.is_some_and(|keys| !keys.is_empty()) => {
+            "the update removes all its keys".into()
+        }
+        None => return None,
+    };
+    Some(Problem::new(message).about(new))
+}
+
+/// The generated values of a Secret that `new` removes or leaves empty.
+pub fn dropped_generated_keys(old: &Manifest, new: &Manifest) -> Option<Problem> {
+    if marks::waives_data_guard(&new.body) {
+        return None;
+    }
+    let is_dropped = |key: &&str| secret_value(&new.body, key).is_none_or(|value| value.is_empty());
+    let dropped = marks::generated_keys(old).filter(is_dropped);
+    let dropped = some_of(dropped.map(|key| format!("`{key}`")), 5);
+    let message = format!(
+        "the update loses the values of {dropped}, which the source cannot give again; \
+         to keep them, annotate the manifest with `{}: never`",
+        names::UPDATE
+    );
+    (!dropped.is_empty()).then(|| Problem::new(message).about(new))
 }
 
 fn dropped_pvcs(old: &Manifest, new: &Manifest) -> impl Iterator<Item = String> {

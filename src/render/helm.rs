@@ -14,6 +14,7 @@ use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
+pub use inputs::Unrendered;
 pub use releases::{Releases, SecretField};
 pub use rotation::Rotation;
 pub use target::{Connection, Destination, FindTarget, Target};
@@ -125,6 +126,11 @@ impl<'a> Chart<'a> {
         supervision::watch_files(|| self.staged.snapshot.footprint());
         let mut render = match target {
             Target::Offline(capabilities) => {
+                let chart = self.staged.workspace.place(&self.staged.directory);
+                let unrendered = Unrendered::of(&chart, values);
+                let unrendered = unrendered.map_err(|error| self.staged.problem(error.into()))?;
+                let name = release.name.unwrap_or(&self.name);
+                releases.unrendered.insert(format!("{name}/{}", self.name), unrendered);
                 self.template(&helm, capabilities.as_ref(), &arguments, budget)?
             }
             Target::Cluster(destination) => {

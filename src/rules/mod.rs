@@ -144,7 +144,12 @@ impl Rules {
         let (mut packs, mut problems) = (Vec::<(Origin, Pack)>::new(), Vec::new());
         let (mut fragments, mut own_files) = (BTreeMap::new(), HashMap::new());
         for (index, (file, text)) in built_in.chain(own).enumerate() {
-            match own_file::parse::<Pack>(file, text, "RulePack") {
+            // Every command reads the built-in packs, whose version needs no check.
+            let parsed = match index < BUILT_IN.len() {
+                true => own_file::parse_body::<Pack>(file, text),
+                false => own_file::parse::<Pack>(file, text, "RulePack"),
+            };
+            match parsed {
                 Ok(pack) => {
                     // A broken expression of the user's must fail the load. Ours are tested
                     // instead, and compiled when first used.

@@ -128,6 +128,7 @@ fn unordered_deletes_of_a_kafka_stack_converge() {
 #[test]
 fn it_keeps_out_of_the_way_and_fails_open() {
     let (world, operator) = (World::alone(), "-n $NS deployment widget-operator");
+    world.call_custom_kinds_harmless();
     let _operator = world.widgets(&world.fill("Deployment/$NS/widget-operator"));
     let stack = [widget_stack(), widget("a", "")].join("\n---\n");
     world.declare(&[&stack]);

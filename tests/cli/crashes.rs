@@ -146,6 +146,7 @@ fn a_damaged_or_newer_inventory_is_refused_and_nothing_is_pruned() {
 #[test]
 fn an_operators_stack_survives_a_kill_at_every_stage_of_its_teardown() {
     let world = World::alone();
+    world.call_custom_kinds_harmless();
     let _operator = world.widgets(&world.fill("Deployment/$NS-own/widget-operator"));
     let stack = [widget_stack(), widget("a", ""), widget("b", "")].join("\n---\n");
     world.declare(&[&namespace("$NS-own"), &in_own_namespace(&stack)]);

@@ -8,6 +8,7 @@ use crate::harness::objects::*;
 #[test]
 fn a_crd_with_someone_elses_instances_is_held_and_by_consent_goes_before_its_operator() {
     let world = World::alone();
+    world.call_custom_kinds_harmless();
     let _operator = world.widgets(&world.fill("Deployment/$NS/widget-operator"));
     world.declare(&[
         &sandbox::manifests::widgets("$NS"),

@@ -3,6 +3,7 @@
 mod adoption;
 mod generated;
 mod lookups;
+mod losses;
 mod revisions;
 
 use std::process::Command;

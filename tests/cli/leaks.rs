@@ -82,6 +82,8 @@ fn the_agents_log_events_and_status_show_no_value() {
         ("tpl/templates/s.yaml", &template),
         ("key/s.yaml", &format!("{SECRET}stringData: {{password:Qz7k}}")),
         ("field/s.yaml", &format!("{SECRET}stringdata: {{password: Qz7k}}")),
+        ("line/s.yaml", &format!("{SECRET}stringData:\n  password: x\nQz7k: y")),
+        ("tag/s.yaml", &format!("{SECRET}stringData:\n  password: !Qz7k\n")),
     ] {
         world.repository.write(name, content);
     }
@@ -92,6 +94,8 @@ fn the_agents_log_events_and_status_show_no_value() {
         ("tpl", "nil pointer evaluating interface {}.host"),
         ("key", "`stringData` has an invalid key"),
         ("field", "about .stringdata"),
+        ("line", "about an unknown field"),
+        ("tag", "a value starts with `!`"),
     ];
     for (name, _) in causes {
         world.given(&sync(name, &world.repository.url(), &format!("path: {name}"), ""));

@@ -169,7 +169,7 @@ fn a_failing_api_group_prunes_nothing() {
         .sync(&["--timeout", "8s"])
         .exits(3)
         .says("its API group does not answer")
-        .says("is pruned once all else is ready");
+        .says(&world.fill("ConfigMap/$NS/leaves: has left the source, and is pruned once Thing/"));
     world.declare(&[&config_map("stays", "")]);
     world.sync(&[]).exits(3).says("Thing/a: it cannot be read, so nothing is deleted");
     world.tear_down(&[]).exits(3).says("nothing is deleted");
@@ -193,7 +193,7 @@ fn a_hashed_config_map_goes_only_after_the_rollout_that_stopped_using_it() {
     world.sync(&["--dry-run"]).succeeds().says(&world.fill("delete   ConfigMap/$NS/web-aaa"));
     world.sync(&["--no-wait"]).succeeds().says(
         &world.fill(
-            "ConfigMap/$NS/web-aaa: has left the source, and is pruned once all else is ready",
+            "ConfigMap/$NS/web-aaa: has left the source, and is pruned once Deployment/$NS/web is ready",
         ),
     );
     let mut run = world.start_sync(&[]);

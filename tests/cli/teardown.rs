@@ -98,6 +98,7 @@ fn a_nifi_stack_comes_down_in_order_and_no_secret_is_resurrected() {
 #[test]
 fn an_operator_that_no_pack_knows_comes_down_in_order() {
     let world = World::alone();
+    world.call_custom_kinds_harmless();
     let operator = world.fill("Deployment/$NS-own/widget-operator");
     let _operator = world.widgets(&operator);
     let stack = [widget_stack(), widget("a", ""), widget("b", "")].join("\n---\n");
@@ -153,6 +154,7 @@ fn topics_go_before_their_kafka_and_only_by_consent() {
 #[test]
 fn a_finalizer_that_never_clears_holds_only_its_branch_and_is_explained() {
     let world = World::alone();
+    world.call_custom_kinds_harmless();
     let _operator = world.widgets(&world.fill("Deployment/$NS/widget-operator"));
     world.declare(&[
         &widget_stack(),
@@ -200,6 +202,7 @@ fn a_finalizer_that_never_clears_holds_only_its_branch_and_is_explained() {
 #[test]
 fn an_operator_outlasts_the_children_that_need_it() {
     let world = World::alone();
+    world.call_custom_kinds_harmless();
     let _operator = world.widgets(&world.fill("Deployment/$NS/widget-operator"));
     // The Workshop is someone else's, so nothing but its finalizer ties the child to the app's operator.
     let (crds, operator) = sandbox::manifests::widgets("$NS")

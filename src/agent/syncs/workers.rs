@@ -9,10 +9,11 @@ use tokio::sync::watch;
 use tokio_util::sync::DropGuard;
 
 use super::resource::{REQUESTED_AT, SyncResource, resource};
-use super::{Trigger, reference};
+use super::{Trigger, reference, spec};
 use crate::agent::events::Subject;
 use crate::agent::journal::Journal;
 use crate::agent::metrics::AppKey;
+use crate::agent::peers::{Membership, Peers};
 use crate::agent::report::Report;
 use crate::agent::worker::{self, Cues, Prerequisite};
 use crate::agent::{Orders, Term};
@@ -31,8 +32,12 @@ pub struct Workers {
 
 enum Tended {
     Working(Working),
-    /// It has no worker, for a reason that was announced through this journal.
-    Still(Box<Journal>),
+    /// It has no worker, for a reason that was announced through this journal. A suspended one
+    /// can still want the objects of others.
+    Still {
+        journal: Box<Journal>,
+        peer: Option<(Basis, Membership)>,
+    },
 }
 
 struct Working {
@@ -95,16 +100,25 @@ impl Workers {
                 (Tended::Working(self.start(sync, orders, cues(prerequisites))), None)
             }
             (Err(report), before) => {
-                let mut journal = match before {
-                    Some(Tended::Still(journal)) => journal,
-                    _ => Journal::for_key(&self.term, key(&id), subject(sync)).into(),
+                let (mut journal, peer) = match before {
+                    Some(Tended::Still { journal, peer }) => (journal, peer),
+                    _ => (Journal::for_key(&self.term, key(&id), subject(sync)).into(), None),
                 };
+                let peer = peer
+                    .filter(|(known, _)| *known == basis(sync))
+                    .or_else(|| self.join_if_suspended(sync));
                 journal.report(&report);
-                (Tended::Still(journal), Some(*report))
+                (Tended::Still { journal, peer }, Some(*report))
             }
         };
         tended.insert(id, next);
         report
+    }
+
+    fn join_if_suspended(&self, sync: &SyncResource) -> Option<(Basis, Membership)> {
+        let config = &self.term.agent.config;
+        let orders = spec::orders(sync, &config.namespace, config.interval).ok()?;
+        sync.spec.suspend.then(|| (basis(sync), Peers::join(&self.term, &Arc::new(orders), true)))
     }
 
     fn start(&self, sync: &SyncResource, orders: Orders, cues: Cues) -> Working {

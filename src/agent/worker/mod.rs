@@ -33,7 +33,6 @@ use crate::engine::witness::Sign;
 use crate::manifest::ObjectId;
 use crate::names;
 use crate::problem::Problem;
-use crate::shared::locked;
 use attempt::{Attempt, End, Message, Work};
 use controls::Controls;
 use course::{Course, Dormancy};
@@ -87,7 +86,7 @@ pub fn start(
     }
     let orders = Arc::new(orders);
     let worker = Worker {
-        peers: Peers::join(term, &orders),
+        peers: Peers::join(term, &orders, false),
         controls: Controls::new(&term.watches, &orders.home(&term.cluster)),
         follower: term.watches.follower(names::APP_LABEL),
         term: term.clone(),
@@ -292,18 +291,15 @@ impl Worker {
     }
 
     fn deliver(&mut self, delivery: Delivery) {
+        self.term.peers.note(&self.orders, &delivery);
         match delivery {
             Delivery::Reach(trouble) => self.source.unreachable = trouble,
             Delivery::Invalid { revision, problems } => {
-                self.peers.loaded(revision.as_ref(), None);
                 self.journal.load_failed(revision.as_deref());
                 problems.iter().for_each(|problem| self.journal.once(problem));
                 (self.source.invalid, self.source.latest_revision) = (problems, revision);
             }
             Delivery::Loaded(edition) => {
-                let objects =
-                    locked(&edition.app).manifests.iter().map(|it| it.id.clone()).collect();
-                self.peers.loaded(edition.revision.as_ref(), Some(objects));
                 (self.source.invalid, self.source.latest_revision) =
                     (Vec::new(), edition.revision.clone());
                 self.course.deliver(Work::Sync(edition), Instant::now());

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::write::{Task, WriteError, Writer};
-use crate::cluster::{ApiError, Filter, Resource};
+use crate::cluster::Resource;
 use crate::engine::observe;
 use crate::inventory::JobOutcome;
 use crate::json::{self, Fields};
@@ -76,7 +76,7 @@ impl Writer<'_> {
             }
             // The pods of a deleted Job get their grace period.
             _ if recorded.contains_key(&manifest.id) => {
-                let pods = self.pods_of(&manifest.id).await?.unwrap_or_default();
+                let pods = observe::pods_of(self.cluster, &manifest.id).await?.unwrap_or_default();
                 match pods.iter().find(|pod| !workload::has_finished(pod.object())) {
                     Some(pod) => Err(WriteError::EarlierRun(pod.id().clone())),
                     None => Ok(()),
@@ -102,7 +102,7 @@ impl Writer<'_> {
         };
         let Some(run) = found.filter(is_open) else { return Ok(()) };
         let is_at_work = match id.kind.built_in() {
-            Some("Job") => match self.pods_of(id).await? {
+            Some("Job") => match observe::pods_of(self.cluster, id).await? {
                 Some(pods) => pods.iter().any(|pod| workload::is_at_work(pod.object())),
                 None => run.body().int("status.active").is_some_and(|pods| pods > 0),
             },
@@ -110,19 +110,5 @@ impl Writer<'_> {
             None => run.body().entries("status").next().is_some(),
         };
         if is_the_same || is_at_work { Err(WriteError::EarlierRun(id.clone())) } else { Ok(()) }
-    }
-
-    /// `None` for any kind but Job, and where this user may not list pods.
-    async fn pods_of(&self, job: &ObjectId) -> Result<Option<Vec<Live>>, ApiError> {
-        if !job.kind.is("Job") {
-            return Ok(None);
-        }
-        let pods = Resource::v1("Pod", "pods", true);
-        let namespace = job.namespace().into_iter().collect();
-        let filter = Filter::Labels(format!("job-name={}", job.name));
-        match observe::list_in(self.cluster, &pods, namespace, filter).await {
-            Err(error) if error.code() == Some(403) => Ok(None),
-            listing => listing.map(Some),
-        }
     }
 }

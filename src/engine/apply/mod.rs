@@ -17,6 +17,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use tokio::time::{Instant, interval};
 
+pub use prunes::Awaited;
 pub use rehearse::{Rehearsal, Verdict};
 pub use write::Writer;
 
@@ -54,7 +55,7 @@ pub struct Setup<'a> {
     pub lock: Option<&'a Lock>,
     pub wait: bool,
     /// What each prune that this run may make way for is waiting for.
-    pub prunes: &'a [Vec<ObjectId>],
+    pub prunes: &'a [Awaited],
 }
 
 #[derive(Default)]

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tokio::time::Instant;
+
 use super::{Run, State};
 use crate::health::Health;
 use crate::manifest::hook::Stage;
@@ -10,6 +12,12 @@ use crate::plan::Action;
 
 /// A run whose waits are all shorter than this is likely to end soon, and prunes then.
 const STALL: Duration = Duration::from_secs(1);
+
+/// What one prune waits for.
+pub struct Awaited {
+    pub objects: Vec<ObjectId>,
+    pub not_before: Instant,
+}
 
 impl Run<'_, '_> {
     pub(super) fn keeps_a_prune_waiting(&self) -> bool {
@@ -24,7 +32,10 @@ impl Run<'_, '_> {
             && !self.tasks.has_writes()
             && self.waits.lasting(STALL).next().is_some()
             && self.settling.is_over()
-            && self.setup.prunes.iter().any(|awaited| awaited.iter().all(|id| self.is_in_place(id)))
+            && self.setup.prunes.iter().any(|awaited| {
+                awaited.not_before <= Instant::now()
+                    && awaited.objects.iter().all(|id| self.is_in_place(id))
+            })
             && self.unreadable().is_none()
             && !has_failed_hook()
     }

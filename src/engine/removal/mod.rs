@@ -122,13 +122,15 @@ impl Remover<'_> {
         for id in leaving {
             match found.remove(id) {
                 Some(Presence::Absent) => dropped.push((id.clone(), None)),
-                Some(Presence::Present(live)) => {
+                Some(Presence::Present(mut live)) => {
                     let mut entry = inventory.objects[id].clone();
                     entry.restored |= is_restored;
                     match removal::owner(&entry, &live, app, &desired_uids) {
                         Owner::App => own.push(*live),
                         Owner::RestoredCopy => {
                             reservations.object(id.clone(), Guard::Foreign, RESTORED.into());
+                            let applied = entry.keys.unwrap_or_default();
+                            live.secret_keys = live.secret_keys.without(&applied);
                             own.push(*live);
                         }
                         Owner::Other(reason) => {
@@ -155,7 +157,8 @@ impl Remover<'_> {
         }
         let decided = self.decide_on(own, staying, &inventory.generated, &reservations).await?;
         let is_reserved = |(id, fate): (&ObjectId, &Fate)| {
-            matches!(fate, Fate::Hold(_)) && reservations.objections.contains_key(id)
+            let mut objections = reservations.objections.get(id).into_iter().flatten();
+            matches!(fate, Fate::Hold(_)) && objections.any(|(guard, _)| *guard == Guard::Foreign)
         };
         let is_disputed =
             decided.removal.objecting.contains(&Guard::Foreign) && decided.fates().any(is_reserved);

@@ -9,6 +9,7 @@ use crate::cluster::{ApiError, Cluster, Discovery, Filter, Query, Resource, conc
 use crate::engine::observe;
 use crate::json::Fields;
 use crate::live::Live;
+use crate::manifest::hook::Hook;
 use crate::manifest::{GroupKind, Manifest, catalog, workload};
 use crate::plan::removal::census::{self, Census};
 use crate::rules::{Rules, Variables};
@@ -70,8 +71,8 @@ pub async fn around(
     Ok(census)
 }
 
-/// Lists the pods and CronJobs that may use what leaves, or what its operator made from it. The
-/// app's own count too: a workload is ready with old pods where it is paused, or updates on delete.
+/// Lists the pods and CronJobs that may use what leaves, or what its operator made from it, and the
+/// pods of hooks. The app's own count too: a workload is ready with old pods where it is paused, or updates on delete.
 async fn find_users(
     cluster: &Cluster,
     rules: &Rules,
@@ -92,6 +93,13 @@ async fn find_users(
             .flat_map(|product| product.rule.names.texts(&variables))
             .collect();
         used.extend(is_mounted(&live.id().kind).then(|| live.id().name.to_string()));
+        if live.id().kind.is("Job") && Hook::of(live.body()).is_some() {
+            observe::pods_of(cluster, live.id())
+                .await?
+                .into_iter()
+                .flatten()
+                .for_each(|pod| census.add(pod));
+        }
         namespaces.extend(live.id().namespace().filter(|_| !used.is_empty()));
         names.extend(used);
     }

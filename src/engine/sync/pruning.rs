@@ -8,11 +8,11 @@ use tokio::time::Instant;
 use super::{SyncOptions, record_source, take_lock};
 use crate::app::App;
 use crate::cluster::Lock;
-use crate::engine::apply::Replan;
+use crate::engine::apply::{Awaited, Replan};
 use crate::engine::event::{Outcome, Standing, Summary, Unfinished};
 use crate::engine::pass::{Pass, Passed};
 use crate::engine::{Halt, Session, prune};
-use crate::inventory::Inventory;
+use crate::inventory::{Inventory, PendingPrune};
 use crate::manifest::ObjectId;
 use crate::plan::{prunes, record};
 
@@ -29,17 +29,16 @@ pub struct Pruning {
 
 impl Pruning {
     /// What each prune that the applies may still make way for is waiting for.
-    pub fn awaited(
-        &self,
-        app: &App,
-        options: &SyncOptions,
-        inventory: &Inventory,
-    ) -> Vec<Vec<ObjectId>> {
+    pub fn awaited(&self, app: &App, options: &SyncOptions, inventory: &Inventory) -> Vec<Awaited> {
         let untried = inventory.pending_prunes.iter().filter(|prune| {
-            prune::postponed(app, options, prune).is_none()
+            prune::is_off(app, options).is_none()
                 && !prune.objects.iter().all(|id| self.tried.contains(id))
         });
-        untried.map(|prune| prune.waits_for.clone()).collect()
+        let awaited = |prune: &PendingPrune| Awaited {
+            objects: prune.waits_for.clone(),
+            not_before: Instant::now() + options.prune_delay.left(prune).unwrap_or_default(),
+        };
+        untried.map(awaited).collect()
     }
 
     /// Prunes what is due, and adds the result to `passed`. Returns false if another run got in
@@ -56,8 +55,10 @@ impl Pruning {
             Some(Replan::Rescoped) => Ok(true),
             Some(Replan::PruneIsDue) => {
                 let pending = passed.store.inventory.pending_prunes.iter();
-                let due =
-                    pending.filter(|it| !it.waits_for.iter().any(|id| passed.unready.contains(id)));
+                let due = pending.filter(|it| {
+                    options.prune_delay.left(it).is_none()
+                        && !it.waits_for.iter().any(|id| passed.unready.contains(id))
+                });
                 self.tried.extend(due.flat_map(|prune| prune.objects.iter().cloned()));
                 let deadline = pass.session.deadline.min(Instant::now() + EARLY_PRUNE_TIME);
                 let session = &Session { deadline, ..pass.session.clone() };
@@ -85,7 +86,8 @@ impl Pruning {
         let inventory = &mut passed.store.inventory;
         let leaving = prunes::leaving(pass.app, inventory);
         prunes::forget_all_but(&mut inventory.pending_prunes, &leaving);
-        record::files(inventory, pass.app);
+        let holds_updates = !inventory.unapplied.is_empty();
+        record::files(inventory, pass.app, holds_updates);
         true
     }
 }
@@ -114,6 +116,13 @@ async fn prune(
     if leaving.iter().all(|id| reservations.pending.contains_key(id)) {
         for id in &leaving {
             summary.leave(Standing::Pending, reservations.pending[id].clone());
+        }
+        // `status` shows only what is on record.
+        if has_time && lock.is_none() && store.has_changes() {
+            if !take_lock(pass.session, lock, store).await? {
+                return Ok(false);
+            }
+            record_source(pass.session, &mut store.inventory, pass.app).await?;
         }
         return Ok(true);
     }

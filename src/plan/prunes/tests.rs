@@ -21,12 +21,12 @@ fn leave(pending: &mut Vec<PendingPrune>, objects: &str, created: &str) {
 fn a_prune_follows_its_replacement_through_renames_and_ignores_other_changes() {
     let mut pending = Vec::new();
     leave(&mut pending, "a", "b");
-    leave(&mut pending, "x", "y");
+    leave(&mut pending, "x Deployment/web", "y");
     leave(&mut pending, "b", "c");
+    leave(&mut pending, "", "DaemonSet/late Service/other");
     let waits: Vec<_> = pending.iter().map(|prune| prune.waits_for.clone()).collect();
-    assert_eq!(waits, [ids("b c"), ids("y"), ids("c")]);
-    assert!(forget_all_but(&mut pending, &ids("a b")));
-    assert!(!forget_all_but(&mut pending, &ids("a b")));
+    assert_eq!(waits, [ids("b c"), ids("y DaemonSet/late"), ids("c")]);
+    forget_all_but(&mut pending, &ids("a b"));
     assert_eq!(pending.len(), 2);
 }
 

@@ -6,10 +6,8 @@ use super::cascade::{self, Cascade};
 use super::census::{Census, Family, Kin};
 use super::consent::{Consent, Guard};
 use super::{Fate, Situation, marks};
-use crate::json::Fields;
 use crate::live::{Digest, Live};
 use crate::manifest::{Manifest, ObjectId};
-use crate::names;
 use crate::plan::prunes;
 use crate::problem::Problem;
 use crate::rules::Rules;
@@ -110,11 +108,8 @@ impl Guards<'_> {
             let reserved = reservations.objections.get(&object.id).into_iter().flatten();
             objections
                 .extend(reserved.map(|(guard, loss)| Objection::new(*guard, object, &[], loss)));
-            if let Some(loss) = &mass
-                && objections.iter().all(|objection| objection.guard != Guard::Mass)
-            {
-                objections.push(Objection::new(Guard::Mass, object, &[], loss));
-            }
+            objections
+                .extend(mass.iter().map(|loss| Objection::new(Guard::Mass, object, &[], loss)));
             let objections = self.unwaived(objections);
             objecting.extend(objections.iter().map(|objection| objection.guard));
             if let Some(problem) =
@@ -182,13 +177,14 @@ impl Guards<'_> {
                 object.id.kind
             ));
         }
-        let generated = object.body.annotation(names::GENERATED_KEYS).into_iter();
-        let generated =
-            generated.flat_map(|keys| keys.split(',')).filter(|_| object.id.kind.is("Secret"));
-        let keys: BTreeSet<&str> = generated.chain(live.secret_keys.names()).collect();
+        let keys: BTreeSet<&str> =
+            marks::generated_keys(object).chain(live.secret_keys.names()).collect();
         let values = (!keys.is_empty()).then(|| {
             let keys = some_of(keys.iter().map(|key| format!("`{key}`")), 5);
-            format!("the values of {keys}, which the source cannot give again")
+            format!(
+                "the values of {keys}, which the source cannot give again; to keep them, annotate \
+                 it with `toposync.dev/prune: never`"
+            )
         });
         let what = self.rules.data_in(object).map(str::to_owned).or(values)?;
         Some(format!("deleting it loses {what}"))

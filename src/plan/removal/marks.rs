@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::json::Fields;
+use crate::manifest::Manifest;
 use crate::manifest::policy::{self, find_mark};
 use crate::names::{self, ARGO_OPTIONS};
 
@@ -44,4 +45,11 @@ pub fn waives_data_guard(object: &Value) -> bool {
 
 pub fn allows_replacement(object: &Value) -> bool {
     find_mark(object, REPLACING).is_some()
+}
+
+/// The keys of a Secret whose values a chart has generated.
+pub fn generated_keys(object: &Manifest) -> impl Iterator<Item = &str> {
+    let keys =
+        object.body.annotation(names::GENERATED_KEYS).filter(|_| object.id.kind.is("Secret"));
+    keys.into_iter().flat_map(|keys| keys.split(','))
 }

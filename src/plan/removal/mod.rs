@@ -120,13 +120,18 @@ fn has_label(live: &Live, app: &AppName) -> bool {
     live.body().label(names::APP_LABEL) == Some(app.as_str())
 }
 
-/// Whether none of these objects has its recorded UID, though they have the app's label. A backup
+/// Whether none of these objects has its recorded UID, though some have the app's label. A backup
 /// need not keep the field managers, which would show who wrote that label.
 pub fn is_restored<'a>(found: impl Iterator<Item = (&'a Entry, &'a Live)>, app: &AppName) -> bool {
     // A restore leaves an existing Namespace or CRD as it is.
-    let mut found = found.filter(|(_, live)| live.id().namespace.is_some()).peekable();
-    found.peek().is_some()
-        && found.all(|(entry, live)| !entry.proves(live, app) && has_label(live, app))
+    let mut has_copy = false;
+    for (entry, live) in found.filter(|(_, live)| live.id().namespace.is_some()) {
+        if entry.proves(live, app) {
+            return false;
+        }
+        has_copy |= has_label(live, app);
+    }
+    has_copy
 }
 
 impl Situation<'_> {
@@ -206,7 +211,13 @@ impl Situation<'_> {
         // A teardown has no later run to leave it to.
         let is_running_hook = self.guards.scale.is_some()
             && Hook::of(live.body()).is_some()
-            && workload::is_at_work(live.object());
+            && self
+                .census
+                .objects
+                .values()
+                .filter(|pod| pod.owners().any(|uid| uid == live.uid()))
+                .chain([live])
+                .any(|it| workload::is_at_work(it.object()));
         let running = is_running_hook.then(|| {
             Problem::new("has left the source, and is a hook that still runs").on(live.id())
         });

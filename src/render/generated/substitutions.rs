@@ -42,7 +42,23 @@ impl Substitutions {
                 for (text, sample) in texts.iter_mut().zip(samples) {
                     *text = text.replace(sample, kept);
                 }
+                continue;
+            }
+            let inner = texts.iter().zip(samples).map(|(text, it)| in_base64(text, it, kept));
+            if let Some(replaced) = inner.collect::<Option<Vec<_>>>() {
+                texts.iter_mut().zip(replaced).for_each(|(text, new)| *text = new);
             }
         }
     }
+}
+
+/// Replaces a value inside an encoded text, as basic authentication and Docker's `auth` have it.
+fn in_base64(text: &str, value: &str, kept: &str) -> Option<String> {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '+' | '/' | '='));
+    words.filter(|word| word.len() > value.len()).find_map(|word| {
+        let plain = String::from_utf8(base64::decode(word)?).ok()?;
+        plain
+            .contains(value)
+            .then(|| text.replace(word, &base64::encode(plain.replace(value, kept))))
+    })
 }

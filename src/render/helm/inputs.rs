@@ -9,6 +9,10 @@ use crate::live::Digest;
 /// The files that Helm reads by their names.
 const DEFINITIONS: &[&str] = &["Chart.yaml", "values.yaml", "requirements.yaml"];
 
+/// What a template gets other answers to from a cluster than without one.
+const QUESTIONS: &[&str] =
+    &["lookup \"", "lookup $", ".IsUpgrade", ".IsInstall", ".Release.Revision", ".Capabilities"];
+
 #[derive(Clone, Copy)]
 pub struct Inputs {
     /// Any change to these makes a new revision.
@@ -18,8 +22,27 @@ pub struct Inputs {
     pub may_have_crds: bool,
 }
 
+/// What a render without a cluster cannot vouch for.
+#[derive(Default)]
+pub struct Unrendered {
+    /// Of the chart's templates and values.
+    pub definition: Option<Digest>,
+    /// The templates that ask about the cluster or the release's history.
+    pub templates: BTreeMap<String, Digest>,
+}
+
+impl Unrendered {
+    pub fn of(chart: &Path, values: Digest) -> io::Result<Self> {
+        let mut walk = Walk::default();
+        walk.directory(chart, "")?;
+        let definition = Digest::of(serde_json::json!((walk.definition, values)).to_string());
+        Ok(Self { definition: Some(definition), templates: walk.asking })
+    }
+}
+
 #[derive(Default)]
 struct Walk {
+    asking: BTreeMap<String, Digest>,
     definition: BTreeMap<String, Digest>,
     others: BTreeMap<String, Digest>,
     reads_files: bool,
@@ -65,6 +88,9 @@ impl Walk {
         let is_definition = match steps {
             ["templates", _, ..] => {
                 let text = String::from_utf8_lossy(content);
+                if QUESTIONS.iter().any(|question| text.contains(question)) {
+                    self.asking.insert(path.clone(), Digest::of(content));
+                }
                 self.reads_files |= text.contains(".Files");
                 self.tells_upgrades |= text.contains(".IsUpgrade") || text.contains(".IsInstall");
                 true

@@ -139,10 +139,52 @@ impl Keeping<'_> {
             }
         }
         let holders = self.annotate(&mut manifests, &record.generated, renderer.rotations);
+        for secret in holders.iter().copied().filter(|&it| self.rendered[it].id.kind.is("Secret")) {
+            let secret = &mut manifests[secret];
+            if let Some(live) = renderer.upgrade.live(secret, &secret.id.name)? {
+                Rotation::keep_marks(&live, &mut secret.body);
+            }
+        }
+        warnings.extend(self.new_values(renderer, &candidates, &manifests));
         self.keep_checksums(renderer, sums, holders, &mut manifests, &mut record)?;
         record.absent.retain(|id| manifests.iter().any(|manifest| manifest.id == *id));
         record.output = self.output(&manifests);
         Ok(Kept { manifests, record, warnings })
+    }
+
+    /// Names each Secret that gets other generated values than it had.
+    fn new_values(
+        &self,
+        renderer: &Renderer<'_, '_, '_>,
+        candidates: &[Candidate<'_>],
+        manifests: &[Manifest],
+    ) -> Vec<Problem> {
+        let applied = &renderer.upgrade.destination.inventory.objects;
+        let (mut unchanged, mut deleted) = (Vec::new(), BTreeSet::new());
+        for Candidate { field, earlier, .. } in candidates {
+            let (secret, Some(key)) = (&manifests[field.object], &field.secret_key) else {
+                continue;
+            };
+            let was_applied = applied.get(&secret.id).is_some_and(|entry| entry.uid.is_some());
+            match earlier {
+                Some(earlier) if field.value(earlier) == field.value(&secret.body) => {
+                    unchanged.push(format!("{}/{key}", secret.id.name))
+                }
+                None if was_applied && Hook::of(&secret.body).is_none() => {
+                    deleted.insert(field.object);
+                }
+                _ => {}
+            }
+        }
+        let recreated = deleted.into_iter().map(|object| {
+            Problem::new("it was deleted, and comes back with newly generated values")
+                .about(&manifests[object])
+                .with_remedy("if the old ones are still in use, put them back from a backup")
+        });
+        let rotated = self.due.iter().filter_map(|rotation| {
+            Some(rotation.notice(manifests.iter().find(|it| rotation.names(it))?, &unchanged))
+        });
+        recreated.chain(rotated).collect()
     }
 
     /// A `caBundle` that is left to its injector is never applied.

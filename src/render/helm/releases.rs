@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::Unrendered;
 use crate::inventory;
 use crate::manifest::{Manifest, ObjectId};
 use crate::problem::Problem;
@@ -26,6 +27,8 @@ pub struct Releases {
     pub secret_holders: BTreeSet<ObjectId>,
     /// What a preview cannot tell.
     pub unchecked: Vec<Problem>,
+    /// For each release that was rendered without a cluster.
+    pub unrendered: BTreeMap<String, Unrendered>,
 }
 
 /// A field of another kind than Secret that derives from a Secret's value.
@@ -47,5 +50,6 @@ impl Releases {
         self.secret_fields.extend(later.secret_fields);
         self.secret_holders.extend(later.secret_holders);
         self.unchecked.extend(later.unchecked);
+        self.unrendered.extend(later.unrendered);
     }
 }

@@ -13,6 +13,7 @@ use super::{Render, SecretField, Variant, variant};
 use crate::cluster::proxy::Edit;
 use crate::inventory::Release;
 use crate::json::{self, Fields};
+use crate::manifest::hook::{Hook, Occasion};
 use crate::manifest::{Manifest, ObjectId, base64};
 use crate::problem::{Findings, Problem};
 use crate::render::generated::field::{self, Field, secret_value};
@@ -142,7 +143,17 @@ impl Renderer<'_, '_, '_> {
         for rotation in self.rotations {
             for secret in manifests.iter().filter(|manifest| rotation.names(manifest)) {
                 let live = self.upgrade.live(secret, &secret.id.name)?;
-                due.extend(live.filter(|live| rotation.is_due(live)).map(|_| rotation.clone()));
+                if !live.is_some_and(|live| rotation.is_due(&live)) {
+                    continue;
+                }
+                if Hook::of(&secret.body).is_some_and(|hook| !hook.runs_on(Occasion::Upgrade)) {
+                    return Err(Problem::new(
+                        "it cannot be rotated, since no upgrade runs this hook",
+                    )
+                    .about(secret)
+                    .with_remedy("change the value with kubectl"));
+                }
+                due.push(rotation.clone());
             }
         }
         Ok(due)

@@ -8,6 +8,7 @@ use crate::json::{self, Fields};
 use crate::manifest::Manifest;
 use crate::names;
 use crate::problem::Problem;
+use crate::text::some_of;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rotation {
@@ -52,6 +53,33 @@ impl Rotation {
         let marks = secret.annotation(names::ROTATED).into_iter().chain([&*mark]);
         let marks = marks.collect::<Vec<_>>().join("\n");
         json::insert(secret, "metadata.annotations", names::ROTATED, marks);
+    }
+
+    /// Copies the marks that no rotation has replaced, so that a token which leaves the settings
+    /// and comes back is not taken for a new one.
+    pub fn keep_marks(live: &Value, secret: &mut Value) {
+        let subject = |mark: &str| mark.split('=').next().map(str::to_owned);
+        let current = secret.annotation(names::ROTATED).unwrap_or_default();
+        let stays = |mark: &&str| current.lines().all(|new| subject(new) != subject(mark));
+        let earlier = live.annotation(names::ROTATED).unwrap_or_default().lines().filter(stays);
+        let marks = current.lines().chain(earlier).collect::<Vec<_>>().join("\n");
+        if !marks.is_empty() {
+            json::insert(secret, "metadata.annotations", names::ROTATED, marks);
+        }
+    }
+
+    /// Names what the rotation replaces, and the generated values that stay as `live` has them.
+    pub fn notice(&self, secret: &Manifest, unchanged: &[String]) -> Problem {
+        let what = self.key.as_ref().map_or("values".into(), |key| format!("value of `{key}`"));
+        let notice =
+            Problem::new(format!("the rotation replaces its generated {what}")).about(secret);
+        match unchanged {
+            [] => notice,
+            _ => notice.with_remedy(format!(
+                "these stay, so rotate along with it any that the chart computes from it: {}",
+                some_of(unchanged, 10)
+            )),
+        }
     }
 
     fn mark(&self) -> Option<String> {

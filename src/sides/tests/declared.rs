@@ -190,4 +190,8 @@ fn flux_leaves_out_what_its_source_ignores() {
     repository.write("flux.yaml", &kustomization("app", "flux-system", "prune: false"));
     repository.write("app/a.yaml", &map("a", "1")).write("app/draft.yaml", &map("draft", "1"));
     assert_eq!(changes(&all(&repository)), ["app: - > default/a=1 (keeps)"]);
+
+    repository.commit();
+    repository.write("app/.sourceignore", "/a.yaml\n!draft.yaml\n");
+    assert_eq!(changes(&all(&repository)), ["app: default/a=1 > default/draft=1 (keeps)"]);
 }

@@ -55,6 +55,8 @@ fn a_running_hook_is_left_to_finish_before_it_runs_again() {
         );
         interrupt(run);
     }
+    world.declare(&[&config_map("a", "v: one")]);
+    world.sync(&[]).succeeds().says("is a hook that still runs");
     world.assert_nothing_deleted();
     assert_eq!(world.list("Pod", Some(&world.name)).len(), 1);
 

@@ -41,6 +41,33 @@ fn a_command_does_not_delete_what_another_app_was_refused() {
 }
 
 #[test]
+fn a_handover_is_withdrawn_when_the_object_returns() {
+    let from = World::shared();
+    let to = from.neighbour();
+    let (own, moved) = (config_map("own", ""), from.fill(&secret("moved", "k: v")));
+    for world in [&from, &to] {
+        world.declare(&[&own, &moved]);
+        _ = world.sync(&[]);
+    }
+    from.declare(&[&own]);
+    from.sync(&[]).succeeds();
+    from.wait_for_status(&["Secret/$NS/moved: has left the source, and is handed over"]);
+    from.declare(&[&own, &moved]);
+    from.sync(&[]).succeeds();
+    to.sync(&[]).exits(4);
+}
+
+#[test]
+fn a_sync_under_a_mistyped_name_keeps_nothing_alive() {
+    let world = World::shared();
+    world.declare(&[&config_maps("map", 2)]);
+    world.sync(&[]).succeeds();
+    world.run(&["sync", ".", "--app", "$NS-typo", "-n", "$NS"]).exits(4);
+    world.declare(&[&config_maps("map", 1)]);
+    world.sync(&[]).succeeds().says("1 deleted");
+}
+
+#[test]
 fn an_object_that_is_no_longer_wanted_is_pruned() {
     let from = World::shared();
     let to = from.neighbour();
@@ -87,6 +114,19 @@ fn under_one_agent_a_move_holds_whichever_app_sees_the_commit_first() {
     world.change("Sync/$NS/lazy", request);
     wait_until_managed_by(&world, MOVED, "eager");
     assert_eq!(world.uid(MOVED), uid);
+
+    let suspend = |is_suspended| {
+        world.change("Sync/$NS/lazy", serde_json::json!({"spec": {"suspend": is_suspended}}))
+    };
+    suspend(true);
+    world.wait_for_state("$NS/lazy", "Suspended");
+    world.repository.remove("eager/moved.yaml");
+    world.commit_files(&[("lazy/moved.yaml", &moved)]);
+    world.wait_for(&world.fill(MOVED), |it| {
+        it["metadata"]["labels"]["toposync.dev/handed-to"] == "lazy"
+    });
+    suspend(false);
+    wait_until_managed_by(&world, MOVED, "lazy");
     world.assert_nothing_deleted();
 }
 

@@ -48,7 +48,7 @@ fn an_emptied_template_values_file_or_base_holds_prunes_and_a_switch_in_the_valu
         format!("{{{{ if .Values.extra }}}}\n{}\n{{{{ end }}}}", config_map("extra", ""));
     let files = [
         ("chart/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}".to_owned()),
-        ("chart/values.yaml", "extra: true".into()),
+        ("chart/values.yaml", "{extra: true, text: '{{ .Release.Name }}'}".into()),
         ("chart/templates/extra.yaml", switched),
         ("chart/templates/plain.yaml", config_map("plain", "")),
         ("base/kustomization.yaml", "resources: [a.yaml, b.yaml]".into()),
@@ -73,12 +73,14 @@ fn an_emptied_template_values_file_or_base_holds_prunes_and_a_switch_in_the_valu
 fn an_emptied_env_file_does_not_empty_its_secret() {
     let mut world = World::shared();
     world.programs = &[Program::Kustomize];
-    let generator = "{name: keys, envs: [keys.env], options: {disableNameSuffixHash: true}}";
+    let generator = "{name: keys, envs: [keys.env], literals: [OTHER=x], options: {disableNameSuffixHash: true}}";
     world.write("kustomization.yaml", &format!("secretGenerator: [{generator}]"));
     world.write("keys.env", "KEY=value");
     world.sync(&[]).succeeds();
     world.write("keys.env", "");
-    world.sync(&[]).exits(4).says("removes all its keys, and keys.env is empty");
+    for _ in 0..2 {
+        world.sync(&[]).exits(4).says("keys.env has lost its content");
+    }
     assert!(world.object("Secret/$NS/keys")["data"]["KEY"].is_string());
 }
 
@@ -108,6 +110,21 @@ fn a_wrong_path_or_namespace_deletes_nothing_even_of_a_small_app() {
     let in_wrong_namespace = ["sync", ".", "--path", "shop", "--app", "$NS", "-n", &elsewhere.name];
     world.run(&in_wrong_namespace).exits(4).says(&world.fill("the namespace $NS"));
     assert!(world.has("ConfigMap/$NS/shop0"));
+    world.sync(&["--path", "shop"]).succeeds().says("3 deleted");
+}
+
+#[test]
+fn a_second_accident_does_not_release_the_hold_of_the_first() {
+    let world = World::shared();
+    world.write("right/plain.yaml", &config_maps("plain", 3));
+    world.write("right/generated.yaml", &config_maps("generated", 2));
+    world.write("wrong/plain.yaml", &config_maps("plain", 1));
+    world.sync(&["--path", "right"]).succeeds();
+    world.write("right/generated.yaml", "");
+    world.write("right/new.yaml", &config_map("new", ""));
+    world.sync(&["--path", "right"]).exits(4);
+    world.sync(&["--path", "wrong"]).exits(4);
+    world.assert_nothing_deleted();
 }
 
 #[test]
@@ -144,7 +161,10 @@ fn an_agent_prunes_from_a_directory_only_what_has_stayed_away() {
     assert_eq!(world.uid("ConfigMap/$NS/b"), uid);
     agent.stop();
 
+    // The run that notes its leaving is still waiting for another object when the delay ends.
+    world.write("stuck.yaml", &service("public", "type: LoadBalancer"));
     let _agent = follow(&["--prune-delay", "1s"]);
+    world.wait_for_status(&["progressing Service/$NS/public"]);
     world.repository.remove("b.yaml");
     world.wait_gone(&world.fill("ConfigMap/$NS/b"));
 }
@@ -164,8 +184,7 @@ fn after_a_restore_nothing_is_orphaned_in_silence() {
         world.go_ahead(held.exits(4)).succeeds().says("1 deleted");
 
         world.restore(&staying, keeps_managers);
-        // Without its field managers, nothing shows who wrote a Secret's values.
-        let held = world.tear_down(if keeps_managers { &[] } else { &["--allow", "data"] });
+        let held = world.tear_down(&[]);
         held.exits(4).says("as after a restore").never_says("is deleted");
         assert!(staying.iter().all(|id| world.has(id)));
         world.go_ahead(&held).succeeds().says("2 deleted");

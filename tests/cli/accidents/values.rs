@@ -60,6 +60,22 @@ fn keys_that_others_added_to_a_secret_are_neither_overwritten_nor_pruned() {
 }
 
 #[test]
+fn a_placeholder_that_was_filled_by_hand_is_not_emptied_again() {
+    let world = World::shared();
+    world.declare(&[&secret("keys", "master: ''"), &secret("whole", "master: in-git")]);
+    world.sync(&[]).succeeds();
+    world.change("Secret/$NS/keys", json!({"stringData": {"master": "only-copy"}}));
+    // The second one's file is cut off before its data.
+    world.declare(&[&secret("keys", "master: ''"), &secret("whole", "")]);
+    world
+        .sync(&[])
+        .exits(4)
+        .says("applying it loses the values of `master`")
+        .says("removes all its keys");
+    assert_eq!([master(&world, "keys"), master(&world, "whole")], ["only-copy", "in-git"]);
+}
+
+#[test]
 fn an_agent_overwrites_a_secret_only_once_that_is_approved() {
     let world = World::shared();
     made_by_hand(&world, "keys");
@@ -103,6 +119,10 @@ fn a_create_once_object_keeps_its_live_values_whoever_made_it() {
         world.delete(&world.fill("Secret/$NS/new"));
         world.sync(&[]).succeeds();
         assert_eq!(master(&world, "new"), "second");
+
+        world.declare(&[&secret("new", "master: second"), &secret("existing", "master: second")]);
+        world.sync(&[]).exits(4).says("1 updated");
+        assert_eq!(master(&world, "existing"), "only-copy");
     }
 }
 

@@ -36,7 +36,7 @@ fn with_cluster_scope_it_serves_its_own_syncs_and_those_of_tenants() {
     let rules = json!([
         {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "create", "patch", "delete"]},
         {"apiGroups": ["", "apps"], "resources": ["configmaps", "deployments"], "verbs": ["list", "watch"]},
-        {"apiGroups": ["", "apps"], "resources": ["persistentvolumeclaims", "statefulsets"], "verbs": ["list"]},
+        {"apiGroups": ["", "apps", "batch"], "resources": ["persistentvolumeclaims", "statefulsets", "pods", "cronjobs"], "verbs": ["list"]},
     ]);
     platform.given(&secret("hook", "secret: shared-secret"));
     let values =

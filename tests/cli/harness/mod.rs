@@ -96,6 +96,11 @@ impl World {
         self.get(&self.fill(id)).is_some()
     }
 
+    /// Says in the settings that the custom resources of the tests hold no data.
+    pub fn call_custom_kinds_harmless(&self) {
+        self.repository.write(".toposync.yaml", "safeToPrune: ['*.*.example.com']");
+    }
+
     pub fn uid(&self, id: &str) -> Value {
         self.object(id)["metadata"]["uid"].clone()
     }

@@ -24,7 +24,7 @@ use totals::Totals;
 /// Both drivers, an operator, kills and a restart of the server, and no storm that takes long.
 const USUAL_SEEDS: &str = "1,5,6,142";
 /// Each driver, and each accident at least once.
-const USUAL_ACCIDENTS: &str = "0..6";
+const USUAL_ACCIDENTS: &str = "3,7,8,10";
 /// Histories mostly wait.
 const AT_ONCE: usize = 20;
 

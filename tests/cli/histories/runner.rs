@@ -46,6 +46,7 @@ enum End {
 
 pub fn run(stage: &Stage, history: &History) -> Totals {
     let (world, proxy) = stage.enter();
+    world.call_custom_kinds_harmless();
     let operator = Key { serial: OPERATOR, kind: Kind::Deployment }.id(history.namespace);
     let _operator =
         history.has_operator.then(|| world.things(&world.fill(&operator), &world.fill(THINGS)));
