@@ -111,6 +111,8 @@ impl Peers {
                     peer.new_syncs = added.filter(|id| cascade::is_sync(id)).map(as_key).collect();
                     peer.objects = objects;
                     peer.broken_since = None;
+                    // Content can come back, and the others may have moved on since.
+                    peer.caught_up_for = None;
                     peer.load =
                         Some(Load { revision: edition.revision.clone(), at: Instant::now() });
                 });

@@ -38,6 +38,7 @@ fn comes_down_cleanly(
         let mut world = world.neighbour();
         // Both rounds use the namespace that the stand-in watches.
         world.name = operator.split('/').nth(1).unwrap().trim_end_matches("-own").to_owned();
+        world.call_custom_kinds_harmless();
         world.declare(&[&namespace("$NS-own"), &in_own_namespace(stack)]);
         world.sync(&[]).succeeds();
         for id in resources {
@@ -98,7 +99,6 @@ fn a_nifi_stack_comes_down_in_order_and_no_secret_is_resurrected() {
 #[test]
 fn an_operator_that_no_pack_knows_comes_down_in_order() {
     let world = World::alone();
-    world.call_custom_kinds_harmless();
     let operator = world.fill("Deployment/$NS-own/widget-operator");
     let _operator = world.widgets(&operator);
     let stack = [widget_stack(), widget("a", ""), widget("b", "")].join("\n---\n");
