@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::json::Fields;
+use crate::manifest::secret;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ApiError {
@@ -197,17 +198,5 @@ impl ApiError {
 
 /// Whether an unknown field of a Secret is a known name, in another case or place.
 fn is_misplaced_field(path: &str) -> bool {
-    const KNOWN: &[&str] = &[
-        "annotations",
-        "data",
-        "immutable",
-        "labels",
-        "metadata",
-        "name",
-        "namespace",
-        "spec",
-        "stringdata",
-        "type",
-    ];
-    path.split('.').skip(1).all(|name| KNOWN.contains(&name.to_lowercase().as_str()))
+    path.split('.').skip(1).all(secret::is_field)
 }

@@ -82,7 +82,11 @@ fn secret_fields(fields: &Map<String, Value>, other: &Value, age: &str, part: Pa
     let mut withheld = 0;
     for (key, value) in fields {
         let counterpart = &other[key];
-        if !secret::is_safe_key(key, value) && !secret::is_safe_key(key, counterpart) {
+        let is_stray = part == Part::Secret
+            && fields.get("kind").is_some_and(|kind| kind == "Secret")
+            && !secret::is_field(key);
+        if is_stray || (!secret::is_safe_key(key, value) && !secret::is_safe_key(key, counterpart))
+        {
             withheld += 1;
             let is_same = other.is_null() || other.get(key) == Some(value);
             let value = if is_same { "hidden".into() } else { format!("hidden ({age})") };
@@ -126,5 +130,20 @@ pub fn within(live: &Value, manifest: &Value) -> Value {
             items.iter().enumerate().map(item).collect()
         }
         _ => live.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_line_of_a_value_that_became_a_field_is_hidden() {
+        let secret = json!({"kind": "Secret", "stringdata": {"password": "x"}, "Qz7k": "y"});
+        let (_, shown) = masked(&ObjectId::core("Secret", None, "a"), &Value::Null, &secret);
+        let data = json!({"password": "hidden"});
+        assert_eq!(shown, json!({"kind": "Secret", "stringdata": data, "hidden key 1": "hidden"}));
     }
 }

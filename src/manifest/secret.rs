@@ -15,6 +15,12 @@ const FIELD_NAMES: &str = "annotations apiVersion creationTimestamp data deletio
     finalizers generateName immutable kind labels metadata name namespace ownerReferences \
     resourceVersion selfLink spec status stringData type uid";
 
+/// Whether a name is that of a Secret's field, in any case or place. Any other may be a line of a
+/// value that has lost its indentation.
+pub fn is_field(name: &str) -> bool {
+    FIELD_NAMES.split_whitespace().any(|field| field.eq_ignore_ascii_case(name))
+}
+
 /// Whether a map is a Secret, or was probably meant as one.
 pub fn resembles(value: &Value) -> bool {
     let Value::Object(fields) = value else { return false };
