@@ -6,9 +6,8 @@ use super::{Halt, Session};
 use crate::app::App;
 use crate::cluster::Resource;
 use crate::inventory::{Inventory, Round};
-use crate::json::Fields;
 use crate::manifest::position;
-use crate::names;
+use crate::plan::removal::marks;
 use crate::problem::Problem;
 use crate::render::generated::field::secret_value;
 use crate::render::helm::remove_generated_keys;
@@ -61,7 +60,7 @@ async fn changed(
     for (id, then) in &releases.live_secrets {
         let written =
             position(&app.manifests, id).filter(|&at| prepared.plan.steps[at].action.may_write());
-        let Some(secret) = written.map(|at| &app.manifests[at].body) else { continue };
+        let Some(secret) = written.map(|at| &app.manifests[at]) else { continue };
         let live = session.cluster().get(&Resource::secrets(), id).await.map_err(|error| {
             Halt::new(Outcome::Failed, Problem::new(format!("cannot read {id}: {error}")))
         })?;
@@ -70,9 +69,9 @@ async fn changed(
             let now = secret_value(&live, key);
             now.is_some()
                 && now.as_deref() != then[key].as_str()
-                && now != secret_value(secret, key)
+                && now != secret_value(&secret.body, key)
         };
-        if secret.annotation(names::GENERATED_KEYS).unwrap_or_default().split(',').any(is_new) {
+        if marks::generated_keys(secret).any(is_new) {
             return Ok(Some(id.to_string()));
         }
     }

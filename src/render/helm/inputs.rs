@@ -23,10 +23,9 @@ pub struct Inputs {
 }
 
 /// What a render without a cluster cannot vouch for.
-#[derive(Default)]
 pub struct Unrendered {
     /// Of the chart's templates and values.
-    pub definition: Option<Digest>,
+    pub definition: Digest,
     /// The templates that ask about the cluster or the release's history.
     pub templates: BTreeMap<String, Digest>,
 }
@@ -36,7 +35,7 @@ impl Unrendered {
         let mut walk = Walk::default();
         walk.directory(chart, "")?;
         let definition = Digest::of(serde_json::json!((walk.definition, values)).to_string());
-        Ok(Self { definition: Some(definition), templates: walk.asking })
+        Ok(Self { definition, templates: walk.asking })
     }
 }
 

@@ -40,8 +40,8 @@ fn a_command_does_not_delete_what_another_app_was_refused() {
     to.assert_converged(&[]);
 }
 
-#[test]
-fn a_handover_is_withdrawn_when_the_object_returns() {
+/// Two apps that both declare a Secret, which the first has applied. Also gives their manifests.
+fn wanted_by_two() -> ([World; 2], [String; 2]) {
     let from = World::shared();
     let to = from.neighbour();
     let (own, moved) = (config_map("own", ""), from.fill(&secret("moved", "k: v")));
@@ -49,6 +49,12 @@ fn a_handover_is_withdrawn_when_the_object_returns() {
         world.declare(&[&own, &moved]);
         _ = world.sync(&[]);
     }
+    ([from, to], [own, moved])
+}
+
+#[test]
+fn a_handover_is_withdrawn_when_the_object_returns() {
+    let ([from, to], [own, moved]) = wanted_by_two();
     from.declare(&[&own]);
     from.sync(&[]).succeeds();
     from.wait_for_status(&["Secret/$NS/moved: has left the source, and is handed over"]);
@@ -69,13 +75,7 @@ fn a_sync_under_a_mistyped_name_keeps_nothing_alive() {
 
 #[test]
 fn an_object_that_is_no_longer_wanted_is_pruned() {
-    let from = World::shared();
-    let to = from.neighbour();
-    let (own, moved) = (config_map("own", ""), from.fill(&secret("moved", "k: v")));
-    for world in [&from, &to] {
-        world.declare(&[&own, &moved]);
-        _ = world.sync(&[]);
-    }
+    let ([from, to], [own, _]) = wanted_by_two();
     for world in [&to, &from] {
         world.declare(&[&own]);
         world.sync(&[]).succeeds();
